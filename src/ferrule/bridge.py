@@ -1,0 +1,113 @@
+"""The one bridge from blocking code to coroutines.
+
+Coroutines run on a shared background loop, so connections are reused from call to call and it does not
+matter whether the caller's thread has a loop of its own.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import concurrent.futures
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_SHUTDOWN_SECONDS = 5
+
+
+class _LoopThread(threading.Thread):
+    def __init__(self, depth: int) -> None:
+        super().__init__(name="ferrule-bridge", daemon=True)
+        self.depth = depth
+        self.loop = asyncio.new_event_loop()
+        self._stopping = self.loop.create_future()
+        self.start()
+
+    def run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self.loop):
+            self.loop.run_until_complete(self._stopping)
+
+    def stop(self) -> None:
+        self.loop.call_soon_threadsafe(self._stopping.set_result, None)
+        self.join(_SHUTDOWN_SECONDS)
+
+
+class _Bridge:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._threads: list[_LoopThread] = []
+
+    def loop(self) -> asyncio.AbstractEventLoop:
+        # An async tool that blocks on a `_sync` call is holding one loop, so that call needs the next.
+        caller = threading.current_thread()
+        depth = caller.depth + 1 if isinstance(caller, _LoopThread) else 0
+        with self._lock:
+            if depth == len(self._threads):
+                self._threads.append(_LoopThread(depth))
+            return self._threads[depth].loop
+
+    def stop(self) -> None:
+        while self._threads:
+            self._threads.pop().stop()
+
+
+_bridge = _Bridge()
+atexit.register(_bridge.stop)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_bridge.reset)
+
+
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine with the caller's context variables. Ctrl-C cancels it and lets it clean up."""
+    loop = _bridge.loop()
+    finished: concurrent.futures.Future[asyncio.Task[T]] = concurrent.futures.Future()
+    started: list[asyncio.Task[T]] = []
+
+    def start() -> None:
+        started.append(loop.create_task(coroutine))
+        started[0].add_done_callback(finished.set_result)
+
+    loop.call_soon_threadsafe(start)
+    try:
+        task = finished.result()
+    except BaseException:
+        loop.call_soon_threadsafe(lambda: started[0].cancel())
+        concurrent.futures.wait([finished], _SHUTDOWN_SECONDS)
+        raise
+    return task.result()
+
+
+def sync(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """The blocking form of a coroutine function."""
+
+    @functools.wraps(function)
+    def blocking(*args: P.args, **kwargs: P.kwargs) -> T:
+        return run_sync(function(*args, **kwargs))
+
+    return blocking
+
+
+def sync_iterator(function: Callable[P, AsyncGenerator[T, None]]) -> Callable[P, Generator[T, None, None]]:
+    """The blocking form of an async generator function."""
+
+    @functools.wraps(function)
+    def blocking(*args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
+        items = function(*args, **kwargs)
+        try:
+            with contextlib.suppress(StopAsyncIteration):
+                while True:
+                    yield run_sync(items.__anext__())
+        finally:
+            run_sync(items.aclose())
+
+    return blocking

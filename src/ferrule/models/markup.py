@@ -1,0 +1,61 @@
+"""Tool calls that a model wrote into its text."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from ferrule.models.messages import ToolCall
+
+_OPENING = re.compile(
+    r"<tool_call>|<\|tool_call\|>|\[TOOL_CALLS\]|<\|python_tag\|>|<function=(?P<name>[\w.-]{1,128})>"
+    r'|\A\s*(?:```(?:json)?)?(?=[\s\[]*\{\s*"name"\s*:\s*"[^"]{1,128}"\s*,\s*"(?:arguments|parameters)")'
+)
+_SPACE = re.compile(r"\s*")
+
+
+def has_markup(text: str) -> bool:
+    return _OPENING.search(text) is not None
+
+
+def split_markup(text: str) -> tuple[str, list[ToolCall]]:
+    """The words before the first markup, and the calls after it, without ids.
+
+    Markup that cannot be read ends the list with a call that holds it as arguments, so that the pipeline
+    tells the model about it.
+    """
+    calls: list[ToolCall] = []
+    opening = _OPENING.search(text)
+    words = text[: opening.start()].rstrip() if opening else text
+    while opening:
+        start = _SPACE.match(text, opening.end()).end()  # type: ignore[union-attr]
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+            if name := opening["name"]:
+                value = {"name": name, "arguments": value}
+            calls += [_call(item) for item in (value if isinstance(value, list) else [value])]
+        except (ValueError, RecursionError):
+            named = re.search(r'"name"\s*:\s*"([^"]{1,128})"', text[start:])
+            calls.append(ToolCall("", opening["name"] or (named[1] if named else ""), text[start:] or "{"))
+            break
+        opening = _OPENING.search(text, end)
+    return words, calls
+
+
+def _call(item: Any) -> ToolCall:
+    if not isinstance(item, dict) or not isinstance(item.get("name"), str):
+        raise ValueError("not a call")
+    if item.keys() - {"name", "arguments", "parameters", "id", "type"}:
+        raise ValueError("arguments outside their object would be dropped")
+    arguments = item.get("arguments", item.get("parameters", {}))
+    return ToolCall("", item["name"], arguments if isinstance(arguments, str) else json.dumps(arguments))
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(value := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return value
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique)

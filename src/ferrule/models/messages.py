@@ -1,0 +1,143 @@
+"""A conversation, in a form that belongs to no provider."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from ferrule.media import File
+from ferrule.text import Json
+
+Finish: TypeAlias = Literal["stop", "length", "refusal", "invalid", "pause"]
+"""Why a reply ended: it is whole; it hit a token limit; the model or a filter refused; the provider
+says that it is malformed; or the provider wants it sent back in order to go on."""
+
+
+@dataclass(slots=True)
+class Text:
+    text: str
+    extra: Json | None = None
+    """The provider's own fields, sent back untouched to that provider alone."""
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON text exactly as the model wrote it, which may be cut off or malformed."""
+    extra: Json | None = None
+
+
+@dataclass(slots=True)
+class Opaque:
+    """Reasoning, or any other block that only the provider that made it can read."""
+
+    data: Json
+
+
+Part: TypeAlias = Text | ToolCall | Opaque
+_PART_TYPES: dict[str, type[Part]] = {"text": Text, "call": ToolCall, "opaque": Opaque}
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens, counted alike for all providers: input includes cached, and output includes reasoning."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+@dataclass(slots=True)
+class _Message:
+    # A message never changes once sent, so each model encodes it once.
+    encoded: dict[Hashable, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+
+@dataclass(slots=True)
+class UserMessage(_Message):
+    text: str
+
+
+@dataclass(slots=True)
+class Reply(_Message):
+    parts: list[Part]
+    finish: Finish = "stop"
+    usage: Usage = field(default_factory=Usage)
+    provider: str = ""
+    """Who may be sent the opaque parts: a dialect and a host."""
+    model: str = ""
+
+    @property
+    def text(self) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, Text)])
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    def dump(self) -> Json:
+        return {
+            "parts": [_dump_part(part) for part in self.parts],
+            "finish": self.finish,
+            "usage": self.usage,
+            "provider": self.provider,
+            "model": self.model,
+        }
+
+    @classmethod
+    def load(cls, record: Json) -> Reply:
+        parts = [_load_part(dict(part)) for part in record["parts"]]
+        return cls(parts, record["finish"], Usage(**record["usage"]), record["provider"], record["model"])
+
+
+def _dump_part(part: Part) -> Json:
+    if isinstance(part, Opaque):
+        return {"type": "opaque", "data": part.data}
+    record: Json
+    if isinstance(part, Text):
+        record = {"type": "text", "text": part.text}
+    else:
+        record = {"type": "call", "id": part.id, "name": part.name, "arguments": part.arguments}
+    if part.extra:
+        record["extra"] = part.extra
+    return record
+
+
+def _load_part(record: Json) -> Part:
+    return _PART_TYPES[record.pop("type")](**record)
+
+
+@dataclass(slots=True)
+class ToolResult:
+    call_id: str
+    name: str
+    content: str
+    """Never empty. It holds a placeholder for each file."""
+    is_error: bool = False
+    files: tuple[File, ...] = ()
+
+
+@dataclass(slots=True)
+class ToolResults(_Message):
+    """The results of all calls in the reply before it, in call order."""
+
+    results: list[ToolResult]
+
+
+Message: TypeAlias = UserMessage | Reply | ToolResults

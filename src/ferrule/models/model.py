@@ -1,0 +1,92 @@
+"""The `Model` protocol: what a model is asked, and what it reports while it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+
+from ferrule.models.messages import Message, Reply, ToolCall
+from ferrule.text import Json
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as a model sees it. The name is already legal for every provider."""
+
+    name: str
+    description: str
+    parameters: Json
+
+
+@dataclass(slots=True)
+class Offer:
+    """The tools on offer. It is reused from turn to turn, so each model encodes it once."""
+
+    specs: Sequence[ToolSpec] = ()
+    encoded: dict[Hashable, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolChoice:
+    mode: str = "auto"
+    """"auto", "none" or "required"."""
+    name: str | None = None
+    """With "required", the one tool that must be called."""
+
+
+@dataclass(slots=True)
+class ModelRequest:
+    messages: Sequence[Message]
+    tools: Offer = field(default_factory=Offer)
+    instructions: str | None = None
+    tool_choice: ToolChoice = field(default_factory=ToolChoice)
+
+
+@dataclass(slots=True)
+class TextDelta:
+    """The next piece of the model's words."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class ThinkingDelta:
+    """The next piece of the model's reasoning, where the provider shows it."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Retrying:
+    """The attempt at a reply failed, and whatever it streamed is void. Another follows after `delay`."""
+
+    reason: str
+    delay: float
+
+
+@dataclass(slots=True)
+class Notice:
+    """Something a person watching would want to know, such as that weights are loading."""
+
+    text: str
+
+
+Delta: TypeAlias = TextDelta | ThinkingDelta | ToolCall | Retrying | Notice
+Emit: TypeAlias = Callable[[Delta], None]
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def window(self) -> int | None:
+        """The context window in tokens, if known."""
+
+    async def reply(self, request: ModelRequest, emit: Emit) -> Reply:
+        """Answer the request, or raise `ModelError`.
+
+        `emit` is called on the event loop. A `ToolCall` may be emitted as soon as its arguments have ended,
+        so that a read can start early; calls are then emitted in order, with none left out before them.
+        """

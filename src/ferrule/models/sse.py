@@ -1,0 +1,69 @@
+"""Server-sent events whose data is JSON."""
+
+from __future__ import annotations
+
+import abc
+
+import jiter
+
+from ferrule.text import Json
+
+
+class EventReader(abc.ABC):
+    """Turns bytes, split anywhere, into calls of `event`, in time linear in their size."""
+
+    def __init__(self) -> None:
+        self.done = False
+        """Whether the stream has said that it is over."""
+        self._line: list[bytes] = []
+        self._data: list[bytes] = []
+        self._after_return = False
+        self._at_start = True
+
+    @abc.abstractmethod
+    def event(self, data: Json) -> None: ...
+
+    def feed(self, chunk: bytes) -> None:
+        if not chunk:
+            return
+        if self._after_return and chunk.startswith(b"\n"):
+            chunk = chunk[1:]
+        self._after_return = chunk.endswith(b"\r")
+        lines = chunk.splitlines()
+        unfinished = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else None
+        if lines:
+            if self._line:
+                lines[0] = b"".join([*self._line, lines[0]])
+                self._line = []
+            if self._at_start:
+                lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
+                self._at_start = False
+            self._read(lines)
+        if unfinished:
+            self._line.append(unfinished)
+
+    def _read(self, lines: list[bytes]) -> None:
+        data = self._data
+        for line in lines:
+            if line.startswith(b"data:"):
+                if not data:
+                    # Nearly always one line is one event, and some servers leave out the blank line after it.
+                    try:
+                        value = jiter.from_json(line[5:])
+                    except ValueError:
+                        if line[5:].strip() == b"[DONE]":
+                            self.done = True
+                            continue
+                    else:
+                        if value:
+                            self.event(value)
+                        continue
+                data.append(line[5:])
+            elif data and not line:
+                if (text := b"\n".join(data).strip()) and (value := jiter.from_json(text)):
+                    self.event(value)
+                data.clear()
+
+    def flush(self) -> None:
+        """Read a last event that no line break follows."""
+        self.feed(b"\n\n\n")

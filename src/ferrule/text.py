@@ -1,0 +1,33 @@
+"""Small helpers for text and JSON that every layer needs."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which no store or provider takes."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=16).hexdigest()
+
+
+def nearest(name: str, names: Iterable[str], count: int = 3) -> list[str]:
+    """The names that `name` most resembles, whatever their case."""
+    by_lower = {candidate.lower(): candidate for candidate in names}
+    return [by_lower[match] for match in difflib.get_close_matches(name[:200].lower(), by_lower, count)]
+
+
+def did_you_mean(name: str, names: Iterable[str]) -> str:
+    return "".join(f" Did you mean {match!r}?" for match in nearest(name, names, 1))
