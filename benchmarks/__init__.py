@@ -1,0 +1,1 @@
+"""Benchmarks of Ferrule. Run them from the root of the repository."""

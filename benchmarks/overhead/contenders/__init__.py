@@ -1,0 +1,34 @@
+"""How each library is used: one module each, with a class named `Contender`.
+
+A peer is used in its ordinary, fastest documented way: the agent is built once, the client is shared, limits
+are raised as far as the cases need, and `run` does not stream. Ferrule runs on its defaults, with its journal
+on disk. The address, the key and the switches that turn telemetry off come from `environments.variables`.
+"""
+
+from abc import ABC, abstractmethod
+
+PEERS = {
+    "agno": "Agno",
+    "pydantic_ai": "pydantic-ai",
+    "openai_agents": "OpenAI Agents",
+    "strands": "Strands",
+    "langchain": "LangChain",
+}
+TITLES = {"floor": "Bare aiohttp loop", "ferrule": "Ferrule", **PEERS}
+
+MAX_STEPS = 200
+
+
+class Base(ABC):
+    """Built from a list of tools, inside the event loop that it then runs on."""
+
+    @abstractmethod
+    async def run(self, prompt: str) -> str:
+        """Run a new conversation to its end, and return the answer."""
+
+    @abstractmethod
+    async def stream(self, prompt: str) -> list[str]:
+        """Do the same through the streaming API, and return the pieces of text that it gave."""
+
+    async def close(self) -> None:  # noqa: B027 - most have nothing to close
+        pass

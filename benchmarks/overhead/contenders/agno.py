@@ -1,0 +1,27 @@
+"""Agno."""
+
+from agno.agent import Agent
+from agno.models.openai import OpenAIChat
+from agno.run.agent import RunContentEvent
+
+from ..script import MODEL
+from ..tools import Tool
+from . import Base
+
+
+def model() -> OpenAIChat:
+    return OpenAIChat(id=MODEL)
+
+
+class Contender(Base):
+    def __init__(self, tools: list[Tool]) -> None:
+        self.agent = Agent(model=model(), tools=tools, telemetry=False)
+
+    async def run(self, prompt: str) -> str:
+        return (await self.agent.arun(prompt)).content
+
+    async def stream(self, prompt: str) -> list[str]:
+        events = self.agent.arun(prompt, stream=True)
+        return [
+            event.content async for event in events if isinstance(event, RunContentEvent) and event.content
+        ]

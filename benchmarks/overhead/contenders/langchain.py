@@ -1,0 +1,31 @@
+"""LangChain, with no checkpointer."""
+
+from langchain.agents import create_agent
+from langchain.messages import AIMessageChunk
+from langchain.tools import tool
+from langchain_openai import ChatOpenAI
+
+from ..script import MODEL
+from ..tools import Tool
+from . import Base
+
+
+def model() -> ChatOpenAI:
+    return ChatOpenAI(model=MODEL, use_responses_api=False)
+
+
+class Contender(Base):
+    def __init__(self, tools: list[Tool]) -> None:
+        self.agent = create_agent(model(), [tool(function, parse_docstring=True) for function in tools])
+
+    async def run(self, prompt: str) -> str:
+        state = await self.agent.ainvoke({"messages": [("user", prompt)]})
+        return state["messages"][-1].content
+
+    async def stream(self, prompt: str) -> list[str]:
+        messages = self.agent.astream({"messages": [("user", prompt)]}, stream_mode="messages")
+        return [
+            chunk.content
+            async for chunk, _ in messages
+            if isinstance(chunk, AIMessageChunk) and chunk.content
+        ]

@@ -1,0 +1,26 @@
+"""pydantic-ai."""
+
+from pydantic_ai import Agent, UsageLimits
+from pydantic_ai.models.openai import OpenAIChatModel
+
+from ..script import MODEL
+from ..tools import Tool
+from . import MAX_STEPS, Base
+
+LIMITS = UsageLimits(request_limit=MAX_STEPS)
+
+
+def model() -> OpenAIChatModel:
+    return OpenAIChatModel(MODEL)
+
+
+class Contender(Base):
+    def __init__(self, tools: list[Tool]) -> None:
+        self.agent = Agent(model(), tools=tools)
+
+    async def run(self, prompt: str) -> str:
+        return (await self.agent.run(prompt, usage_limits=LIMITS)).output
+
+    async def stream(self, prompt: str) -> list[str]:
+        async with self.agent.run_stream(prompt, usage_limits=LIMITS) as result:
+            return [text async for text in result.stream_text(delta=True, debounce_by=None)]

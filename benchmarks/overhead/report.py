@@ -1,0 +1,114 @@
+"""The results as Markdown: every figure, then Ferrule against its targets."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .contenders import PEERS, TITLES
+from .results import Results, machine
+
+
+class Column(NamedTuple):
+    figure: str
+    title: str
+    digits: int
+    times_better: float | None = None  # The target, against the best peer.
+    at_most: float | None = None  # The target, as a figure.
+    higher_is_better: bool = False
+
+    def show(self, value: float | None) -> str:
+        return "" if value is None else f"{value:.{self.digits}f}"
+
+
+COLUMNS = [
+    Column("start_s", "Start to end of first run, s", 2, times_better=2),
+    Column("start_mb", "RSS then, MB", 1, at_most=55),
+    Column("turn_ms", "ms a turn, 5 tools", 2, times_better=4),
+    Column("many_tools_ms", "ms a turn, 100 tools", 2, times_better=5),
+    Column("long_run_ms", "ms a turn, 100 steps", 2, times_better=10),
+    Column("parallel_ms", "ms a call, 50 parallel", 3, times_better=2),
+    Column("runs_per_s", "Runs a CPU-second, 200 at once", 0, times_better=5, higher_is_better=True),
+    Column("chunk_us", "µs a chunk", 1, times_better=2),
+    Column("early_start_s", "Early start, wall s", 2, at_most=1.1),
+]
+FLAT_MB = 2  # Memory counts as flat if it grows by no more than this from run 1,000 to run 10,000.
+
+
+def report(results: Results) -> str:
+    sections = [_figures(results), _targets(results), _memory(results), _failures(results)]
+    return "\n\n".join(filter(None, [f"Client CPU unless marked, medians. {machine()}.", *sections]))
+
+
+def _figures(results: Results) -> str:
+    rows = {title: results.medians(name) for name, title in TITLES.items() if name in results.rounds}
+    columns = [column for column in COLUMNS if any(column.figure in row for row in rows.values())]
+    if not columns:
+        return ""
+    return _table(
+        ["", *(column.title for column in columns)],
+        [
+            [title, *(column.show(row.get(column.figure)) for column in columns)]
+            for title, row in rows.items()
+        ],
+    )
+
+
+def _targets(results: Results) -> str:
+    rows = list(_target_rows(results))
+    return _table(["", "Ferrule", "Best peer", "Times better", "Target", ""], rows) if rows else ""
+
+
+def _target_rows(results: Results) -> Iterator[list[str]]:
+    peers = {title: results.medians(name) for name, title in PEERS.items()}
+    for column in COLUMNS:
+        if (ours := results.medians("ferrule").get(column.figure)) is None:
+            continue
+        best, ratio = "", None
+        if rivals := [(row[column.figure], title) for title, row in peers.items() if column.figure in row]:
+            theirs, title = max(rivals) if column.higher_is_better else min(rivals)
+            best = f"{column.show(theirs)} ({title})"
+            ratio = ours / theirs if column.higher_is_better else theirs / ours
+        if column.at_most is not None:
+            target, verdict = f"at most {column.at_most}", _verdict(ours <= column.at_most)
+        else:
+            target = f"{column.times_better}x"
+            verdict = "no peer ran" if ratio is None else _verdict(ratio >= column.times_better)
+        yield [
+            column.title,
+            column.show(ours),
+            best,
+            "" if ratio is None else f"{ratio:.2f}x",
+            target,
+            verdict,
+        ]
+
+
+def _memory(results: Results) -> str:
+    figures = results.medians("ferrule")
+    if "mb_after_1" not in figures:
+        return ""
+    first, early, late = (figures[f"mb_after_{runs}"] for runs in (1, 1_000, 10_000))
+    return (
+        f"Ferrule's RSS: {first:.1f} MB after one run, {early:.1f} after 1,000, {late:.1f} after 10,000. "
+        f"Target, at most {FLAT_MB} MB between the last two: {_verdict(late - early <= FLAT_MB)}."
+    )
+
+
+def _failures(results: Results) -> str:
+    return "\n".join(
+        f"- {TITLES[name]} broke in {case}: {error}" for (name, case), error in results.failures.items()
+    )
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "missed"
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    widths = [max(3, *map(len, cells)) for cells in zip(head, *rows, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+
+    def line(cells: list[str]) -> str:
+        padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
+        return f"| {' | '.join(padded)} |"
+
+    return "\n".join(map(line, [head, rule, *rows]))
