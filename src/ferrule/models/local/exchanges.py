@@ -1,0 +1,93 @@
+"""A conversation regrouped by question, for a model that was never taught to read tool results."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ferrule.models.messages import Message, Reply, ToolCall, ToolResult, UserMessage
+from ferrule.text import Json, shorten
+
+_FINAL_ERROR = re.compile(r'\{\s*"error":\s*"(?:denied|expired|unknown)"')
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    call: ToolCall
+    result: ToolResult
+
+    @property
+    def is_final(self) -> bool:
+        """A person did not allow the call, or it may have taken effect. No correction is wanted."""
+        return self.result.is_error and _FINAL_ERROR.match(self.result.content) is not None
+
+    def __str__(self) -> str:
+        arguments = parsed_arguments(self.call)
+        if arguments is None:
+            listed = shorten(self.call.arguments, 200)
+        else:
+            listed = ", ".join(
+                f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items()
+            )
+        verb = "failed:" if self.result.is_error else "returned"
+        return f"{self.call.name}({listed}) {verb} {self.result.content}"
+
+
+@dataclass(slots=True)
+class Exchange:
+    """A question, the calls made for it so far, and its answer once there is one."""
+
+    question: str
+    batches: list[list[Step]] = field(default_factory=list)
+    answer: str = ""
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for batch in self.batches for step in batch]
+
+    @property
+    def successes(self) -> list[Step]:
+        return [step for step in self.steps if not step.result.is_error]
+
+    @property
+    def fresh_failures(self) -> list[Step]:
+        return [step for batch in self.batches[-1:] for step in batch if step.result.is_error]
+
+    @property
+    def standing_failures(self) -> list[Step]:
+        """The failures after which the same tool was not tried again."""
+        last_tried = {step.call.name: index for index, batch in enumerate(self.batches) for step in batch}
+        return [
+            step
+            for index, batch in enumerate(self.batches)
+            for step in batch
+            if step.result.is_error and last_tried[step.call.name] == index
+        ]
+
+
+def report(steps: list[Step]) -> str:
+    return "\n".join(map(str, steps))
+
+
+def exchanges_of(messages: Sequence[Message]) -> list[Exchange]:
+    exchanges = [] if messages and isinstance(messages[0], UserMessage) else [Exchange("")]
+    calls: list[ToolCall] = []
+    for message in messages:
+        if isinstance(message, UserMessage):
+            exchanges.append(Exchange(message.text))
+        elif isinstance(message, Reply):
+            calls, exchanges[-1].answer = message.calls, message.text
+        else:
+            exchanges[-1].batches.append(list(map(Step, calls, message.results)))
+    return exchanges
+
+
+def parsed_arguments(call: ToolCall) -> Json | None:
+    """None if they are not a JSON object."""
+    try:
+        arguments = json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None

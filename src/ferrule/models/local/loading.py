@@ -1,0 +1,121 @@
+"""From a repository or a folder to a loaded model, quietly."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import platform
+import threading
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub.utils import disable_progress_bars
+
+from ferrule.errors import ModelError
+from ferrule.models.local.download import progress_class
+from ferrule.models.local.engine import Engine
+from ferrule.models.local.worker import Job
+from ferrule.models.model import Notice
+from ferrule.text import shorten
+
+# Older releases silently ignore the option that keeps control tokens out of users' text.
+_OLDEST_TRANSFORMERS = (5, 27)
+_QUIET = threading.Lock()
+
+
+def load(source: str, device: str | None, job: Job) -> Engine:
+    if tuple(map(int, transformers.__version__.split(".")[:2])) < _OLDEST_TRANSFORMERS:
+        raise ModelError('The local model needs a newer transformers. Run: pip install "transformers>=5.27"')
+    folder = Path(source).expanduser()
+    if not folder.is_dir() and (source.startswith((".", "~")) or folder.is_absolute() or folder.exists()):
+        raise ModelError(
+            f"Cannot load {source}: there is no such folder. Name the folder that holds config.json."
+        )
+    try:
+        with _quiet():
+            place = torch.device(device or _best_device())
+            if folder.is_dir():
+                return _load(str(folder), place, job, local_files_only=True)
+            # What is already here needs no network, and does not change under the user.
+            with contextlib.suppress(OSError, ValueError):
+                return _load(source, place, job, local_files_only=True)
+            job.emit(Notice(f"Downloading {source} from huggingface.co"))
+            return _load(source, place, job, tqdm_class=progress_class(source, job))
+    except Exception as error:
+        raise ModelError(f"Cannot load {source}: {_explain(error, is_folder=folder.is_dir())}") from error
+
+
+def _load(source: str, device: Any, job: Job, **fetching: Any) -> Engine:
+    options = {"trust_remote_code": False, "local_files_only": fetching.get("local_files_only", False)}
+    config = transformers.AutoConfig.from_pretrained(source, **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
+    if not tokenizer.chat_template:
+        raise ValueError("it has no chat template")
+    job.check()
+    network, report = transformers.AutoModelForCausalLM.from_pretrained(
+        source,
+        config=config,
+        dtype=_dtype(device),
+        output_loading_info=True,
+        use_kernels=False,  # On a GPU, the default is to fetch and run code from the hub.
+        **(options | fetching),
+    )
+    if report["missing_keys"]:  # They would be filled with noise.
+        raise ValueError(f"{len(report['missing_keys'])} of its weights are missing")
+    job.check()
+    network.to(device)
+    with torch.inference_mode():  # A first pass, so that its warnings and failures come now.
+        network(input_ids=torch.tensor([[0]], device=device))
+    return Engine(network, tokenizer)
+
+
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _dtype(device: Any) -> Any:
+    """The stored precision, except on an x86 CPU that would have to emulate bfloat16."""
+    on_x86 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+    has_bfloat16 = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.float32 if on_x86 and not has_bfloat16 else "auto"
+
+
+def _explain(error: Exception, *, is_folder: bool) -> str:
+    reason = shorten(str(error).strip().partition("\n")[0] or type(error).__name__, 240).rstrip(". ")
+    if "trust_remote_code" in str(error):
+        return (
+            "it needs code of its own, which Ferrule never runs. Choose a model that transformers supports."
+        )
+    if isinstance(error, (RuntimeError, AssertionError, MemoryError)):
+        return f"{reason}. Check the free memory and device=, or choose a smaller model."
+    if is_folder:
+        return f"{reason}. The folder must hold a chat model's config, tokenizer and weights."
+    if isinstance(error, ValueError):
+        return f"{reason}. Choose a chat (instruct) model that transformers supports."
+    return f"{reason}. Check the name and the connection, and set HF_TOKEN if the model is private or gated."
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Silence the libraries while loading, since they would write over a live display."""
+    loggers = [logging.getLogger(name) for name in ("transformers", "huggingface_hub")]
+    with _QUIET, contextlib.ExitStack() as undo:
+        undo.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", module=r"(torch|transformers|huggingface_hub)\b")
+        undo.enter_context(disable_progress_bars())
+        hooks = transformers.utils.logging
+        undo.callback(hooks.set_tqdm_hook, hooks.set_tqdm_hook(_hidden_bar))
+        for logger in loggers:
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        yield
+
+
+def _hidden_bar(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return factory(*args, **kwargs | {"disable": True})

@@ -1,0 +1,80 @@
+"""The `Model` that stands in front of the network."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+from typing import TYPE_CHECKING
+
+from ferrule.errors import ModelError, UsageError
+from ferrule.models.local.worker import Job, Worker
+from ferrule.models.messages import Reply
+from ferrule.models.model import Emit, ModelRequest, Notice
+from ferrule.text import shorten
+
+if TYPE_CHECKING:
+    from ferrule.models.local.engine import Engine
+
+DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_DEFAULT_WINDOW = 8192
+_INSTALL = 'In a Ferrule checkout, run: pip install ".[local]"'
+
+
+class LocalModel:
+    """What `"local"` and `"local:REPO_OR_FOLDER"` stand for. It loads when it is first asked.
+
+    Args:
+        source: A chat model's repository on Hugging Face, or a folder that holds one.
+        device: A torch device. By default CUDA or MPS where present, else the CPU.
+        max_tokens: The length at which a reply is cut off.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] = DEFAULT_SOURCE,
+        *,
+        device: str | None = None,
+        max_tokens: int = 1024,
+    ) -> None:
+        if missing := [name for name in ("torch", "transformers") if not importlib.util.find_spec(name)]:
+            raise UsageError(f"The local model needs {' and '.join(missing)}. {_INSTALL}")
+        if max_tokens < 1:
+            raise UsageError(f"max_tokens must be at least 1, not {max_tokens}.")
+        self._source, self._device, self._max_tokens = os.fspath(source), device, max_tokens
+        self.name = f"local:{self._source}"
+        self.window = _DEFAULT_WINDOW if self._source == DEFAULT_SOURCE else None
+        """For a source other than the default, known once it has loaded."""
+        self._engine: Engine | None = None
+        self._worker = Worker()
+
+    def __repr__(self) -> str:
+        return f"LocalModel({self._source!r})"
+
+    async def reply(self, request: ModelRequest, emit: Emit) -> Reply:
+        reply = await self._worker.run(functools.partial(self._reply, request), emit)
+        reply.provider, reply.model = "local", self.name
+        return reply
+
+    def _reply(self, request: ModelRequest, job: Job) -> Reply:
+        engine = self._engine or self._load(job)
+        try:
+            return engine.reply(request, job, self._max_tokens)
+        except ModelError:
+            raise
+        except Exception as error:  # Such as a full GPU, or a template that refuses the conversation.
+            reason = shorten(" ".join(f"{type(error).__name__}: {error}".split()), 300).rstrip(".")
+            raise ModelError(
+                f"{self.name} failed: {reason}. Try a shorter request or another model."
+            ) from error
+
+    def _load(self, job: Job) -> Engine:
+        job.emit(Notice(f"Loading {self._source}"))  # The imports alone take seconds.
+        try:
+            from ferrule.models.local.loading import load
+        except (ImportError, OSError) as error:
+            reason = shorten(" ".join(str(error).split()), 200).rstrip(".")
+            raise ModelError(f"The local model's libraries do not import: {reason}. {_INSTALL}") from error
+        self._engine = load(self._source, self._device, job)
+        self.window = self._engine.window
+        return self._engine
