@@ -46,10 +46,7 @@ class Harness:
 
     async def _run_warm(self, case: str, rounds: int) -> None:
         async with AsyncExitStack() as stack:
-            workers = {
-                name: await stack.enter_async_context(self._worker(name, case))
-                for name in self._entrants(case)
-            }
+            workers = {name: await stack.enter_async_context(self._worker(name, case)) for name in self._entrants(case)}
             # They warm up side by side, which is not timed.
             for name, worker in workers.items():
                 with self._noting_failure(name, case):

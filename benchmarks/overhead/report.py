@@ -45,10 +45,7 @@ def _figures(results: Results) -> str:
         return ""
     return _table(
         ["", *(column.title for column in columns)],
-        [
-            [title, *(column.show(row.get(column.figure)) for column in columns)]
-            for title, row in rows.items()
-        ],
+        [[title, *(column.show(row.get(column.figure)) for column in columns)] for title, row in rows.items()],
     )
 
 
@@ -94,9 +91,7 @@ def _memory(results: Results) -> str:
 
 
 def _failures(results: Results) -> str:
-    return "\n".join(
-        f"- {TITLES[name]} broke in {case}: {error}" for (name, case), error in results.failures.items()
-    )
+    return "\n".join(f"- {TITLES[name]} broke in {case}: {error}" for (name, case), error in results.failures.items())
 
 
 def _verdict(met: bool) -> str:

@@ -26,8 +26,7 @@ class Results:
             "medians": {name: self.medians(name) for name in self.rounds},
             "rounds": self.rounds,
             "failures": [
-                {"contender": name, "case": case, "error": error}
-                for (name, case), error in self.failures.items()
+                {"contender": name, "case": case, "error": error} for (name, case), error in self.failures.items()
             ],
         }
 

@@ -37,6 +37,10 @@ class StoreError(FerruleError):
     """The journal cannot be read or written."""
 
 
+class TamperedError(StoreError):
+    """A run's events are not the ones that were written."""
+
+
 class RunError(FerruleError):
     """A run, or a request in it, is not in the state that the operation needs."""
 
@@ -77,6 +81,10 @@ class ToolError(Exception):
         self.code = code
         self.suggestion = suggestion
         self.retryable = retryable
+
+
+class Blocked(Exception):
+    """Raise this in a guardrail or a check to refuse, with a reason that the model or the caller may read."""
 
 
 class UndeclaredEffectWarning(UserWarning):

@@ -5,20 +5,31 @@ from __future__ import annotations
 import base64
 import mimetypes
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from ferrule.text import Json
 
+_IMAGE_MARKS = {
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+    b"RIFF": "image/webp",
+}
 
-@dataclass(frozen=True, slots=True)
+
 class File:
-    """A file that a tool returns. Providers that cannot take it get a one-line placeholder."""
+    """A file that a tool returns, alone or inside a value. Providers that cannot take it get a placeholder."""
 
-    data: bytes = field(repr=False)
-    media_type: str = "application/octet-stream"
-    name: str | None = None
+    # Not a dataclass, or JSON encoders would take it apart before Ferrule could find it.
+    def __init__(self, data: bytes, media_type: str = "application/octet-stream", name: str | None = None) -> None:
+        self.data, self.media_type, self.name = data, media_type, name
+
+    def __repr__(self) -> str:
+        return self.placeholder
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and vars(self) == vars(other)
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
@@ -46,8 +57,10 @@ class File:
         return kind(base64.b64decode(record["data"]), record["media_type"], record["name"])
 
 
-@dataclass(frozen=True, slots=True)
 class Image(File):
     """A picture that a tool returns for the model to look at."""
 
-    media_type: str = "image/png"
+    def __init__(self, data: bytes, media_type: str | None = None, name: str | None = None) -> None:
+        # A provider refuses the whole request if the type is not that of the bytes.
+        found = next((kind for mark, kind in _IMAGE_MARKS.items() if data.startswith(mark)), None)
+        super().__init__(data, found or media_type or "image/png", name)

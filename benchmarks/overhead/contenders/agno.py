@@ -22,6 +22,4 @@ class Contender(Base):
 
     async def stream(self, prompt: str) -> list[str]:
         events = self.agent.arun(prompt, stream=True)
-        return [
-            event.content async for event in events if isinstance(event, RunContentEvent) and event.content
-        ]
+        return [event.content async for event in events if isinstance(event, RunContentEvent) and event.content]

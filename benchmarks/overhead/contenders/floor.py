@@ -22,9 +22,7 @@ class Contender(Base):
         self.tools = {function.__name__: function for function in tools}
         self.request = {"model": MODEL, "tools": [_schema(function) for function in tools]}
         self.url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-        self.session = aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
-        )
+        self.session = aiohttp.ClientSession(headers={"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"})
 
     async def run(self, prompt: str) -> str:
         messages = [{"role": "user", "content": prompt}]

@@ -24,8 +24,4 @@ class Contender(Base):
 
     async def stream(self, prompt: str) -> list[str]:
         messages = self.agent.astream({"messages": [("user", prompt)]}, stream_mode="messages")
-        return [
-            chunk.content
-            async for chunk, _ in messages
-            if isinstance(chunk, AIMessageChunk) and chunk.content
-        ]
+        return [chunk.content async for chunk, _ in messages if isinstance(chunk, AIMessageChunk) and chunk.content]

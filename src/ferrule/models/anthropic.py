@@ -15,7 +15,16 @@ from ferrule.models.codec import (
     encode_history,
     encode_tools,
 )
-from ferrule.models.messages import Message, Opaque, Reply, Text, ToolCall, ToolResult, ToolResults, UserMessage
+from ferrule.models.messages import (
+    Message,
+    Opaque,
+    Reply,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolResults,
+    UserMessage,
+)
 from ferrule.models.model import ModelRequest, ToolSpec
 from ferrule.names import wire_id, wire_name
 from ferrule.text import Json
@@ -29,9 +38,7 @@ class AnthropicCodec:
     reader = AnthropicReader
 
     def tools(self, specs: Sequence[ToolSpec]) -> list[Json]:
-        return [
-            {"name": spec.name, "description": spec.description, "input_schema": spec.parameters} for spec in specs
-        ]
+        return [{"name": spec.name, "description": spec.description, "input_schema": spec.parameters} for spec in specs]
 
     def read_call(self, item: Json) -> ToolCall | None:
         if item.get("type") != "tool_use":

@@ -117,9 +117,17 @@ class AnthropicReader(EventReader):
         if self._stop_reason is None:
             raise ended_early()
         usage = self._usage
-        read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
+        read, written = (
+            usage.get("cache_read_input_tokens") or 0,
+            usage.get("cache_creation_input_tokens") or 0,
+        )
         return Reply(
             [block.part() for block in self._blocks],
             _FINISHES.get(self._stop_reason, "stop"),
-            Usage((usage.get("input_tokens") or 0) + read + written, usage.get("output_tokens") or 0, read, written),
+            Usage(
+                (usage.get("input_tokens") or 0) + read + written,
+                usage.get("output_tokens") or 0,
+                read,
+                written,
+            ),
         )

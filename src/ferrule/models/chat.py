@@ -34,7 +34,11 @@ class ChatCodec:
         return [
             {
                 "type": "function",
-                "function": {"name": spec.name, "description": spec.description, "parameters": spec.parameters},
+                "function": {
+                    "name": spec.name,
+                    "description": spec.description,
+                    "parameters": spec.parameters,
+                },
             }
             for spec in specs
         ]

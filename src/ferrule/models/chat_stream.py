@@ -127,7 +127,11 @@ class ChatReader(EventReader):
 
     def _read_call(self, fragment: Json) -> None:
         function = fragment.get("function") or {}
-        index, call_id, name = fragment.get("index"), str(fragment.get("id") or ""), function.get("name") or ""
+        index, call_id, name = (
+            fragment.get("index"),
+            str(fragment.get("id") or ""),
+            function.get("name") or "",
+        )
         arguments = arguments_text(function.get("arguments"))
         draft = self._continued(index, call_id, name, arguments)
         if draft is None:

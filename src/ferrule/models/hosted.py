@@ -29,6 +29,7 @@ class HostedModel:
         options: Fields added to every request body, such as `{"temperature": 0}`. None removes a field.
         headers: Headers added to every request.
         window: The context window in tokens, if it is small enough to matter.
+        price: US dollars for a million input tokens and a million output tokens, where the list price is wrong.
         retries: How often a transient failure is tried again.
         timeout: The seconds that one reply may take.
         max_reply_bytes: The size at which a response is given up as endless.
@@ -43,6 +44,7 @@ class HostedModel:
         options: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         window: int | None = None,
+        price: tuple[float, float] | None = None,
         retries: int = 3,
         timeout: float = 600,
         max_reply_bytes: int = 64 * 2**20,
@@ -55,7 +57,7 @@ class HostedModel:
             raise UsageError(
                 f'Unknown model {name!r}.{hint} Use "local", or "PROVIDER:MODEL" with one of {", ".join(PROVIDERS)}.'
             )
-        self.name, self.window, self._retries = name, window, retries
+        self.name, self.window, self._price, self._retries = name, window, price, retries
         self._provider = provider = PROVIDERS[prefix]
         self._codec = CODECS[provider.dialect]
 
@@ -99,6 +101,8 @@ class HostedModel:
                 emit(Retrying(str(error), delay))
             await asyncio.sleep(delay)
         reply.provider, reply.model = self._target.provider, self.name
+        if self._price and reply.usage.total_tokens:
+            reply.cost = (reply.usage.input_tokens * self._price[0] + reply.usage.output_tokens * self._price[1]) / 1e6
         return reply
 
     def _explain(self, error: ModelError) -> str:

@@ -73,6 +73,11 @@ class _Message:
 class UserMessage(_Message):
     text: str
 
+    @property
+    def size(self) -> int:
+        """In characters, for estimates."""
+        return len(self.text)
+
 
 @dataclass(slots=True)
 class Reply(_Message):
@@ -82,6 +87,8 @@ class Reply(_Message):
     provider: str = ""
     """Who may be sent the opaque parts: a dialect and a host."""
     model: str = ""
+    cost: float | None = None
+    """In US dollars, if the model knows its own price."""
 
     @property
     def text(self) -> str:
@@ -91,6 +98,10 @@ class Reply(_Message):
     def calls(self) -> list[ToolCall]:
         return [part for part in self.parts if isinstance(part, ToolCall)]
 
+    @property
+    def size(self) -> int:
+        return len(self.text) + sum(len(call.name) + len(call.arguments) for call in self.calls)
+
     def dump(self) -> Json:
         return {
             "parts": [_dump_part(part) for part in self.parts],
@@ -98,12 +109,14 @@ class Reply(_Message):
             "usage": self.usage,
             "provider": self.provider,
             "model": self.model,
+            "cost": self.cost,
         }
 
     @classmethod
     def load(cls, record: Json) -> Reply:
         parts = [_load_part(dict(part)) for part in record["parts"]]
-        return cls(parts, record["finish"], Usage(**record["usage"]), record["provider"], record["model"])
+        usage = Usage(**record["usage"])
+        return cls(parts, record["finish"], usage, record["provider"], record["model"], record["cost"])
 
 
 def _dump_part(part: Part) -> Json:
@@ -138,6 +151,10 @@ class ToolResults(_Message):
     """The results of all calls in the reply before it, in call order."""
 
     results: list[ToolResult]
+
+    @property
+    def size(self) -> int:
+        return sum(len(result.content) for result in self.results)
 
 
 Message: TypeAlias = UserMessage | Reply | ToolResults

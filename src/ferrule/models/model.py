@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
+
+import jiter
 
 from ferrule.models.messages import Message, Reply, ToolCall
 from ferrule.text import Json
@@ -19,12 +22,21 @@ class ToolSpec:
     parameters: Json
 
 
-@dataclass(slots=True)
+@dataclass
 class Offer:
     """The tools on offer. It is reused from turn to turn, so each model encodes it once."""
 
     specs: Sequence[ToolSpec] = ()
     encoded: dict[Hashable, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @functools.cached_property
+    def sizes(self) -> dict[str, int]:
+        """The bytes that each tool adds to a request."""
+        return {spec.name: len(jiter.to_json(spec)) for spec in self.specs}
+
+    @functools.cached_property
+    def size(self) -> int:
+        return sum(self.sizes.values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +47,20 @@ class ToolChoice:
     """With "required", the one tool that must be called."""
 
 
+AUTO = ToolChoice()
+
+
 @dataclass(slots=True)
 class ModelRequest:
     messages: Sequence[Message]
     tools: Offer = field(default_factory=Offer)
     instructions: str | None = None
-    tool_choice: ToolChoice = field(default_factory=ToolChoice)
+    tool_choice: ToolChoice = AUTO
+
+    @property
+    def size(self) -> int:
+        """In characters, for estimates."""
+        return self.tools.size + len(self.instructions or "") + sum(message.size for message in self.messages)
 
 
 @dataclass(slots=True)

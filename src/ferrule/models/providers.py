@@ -43,7 +43,11 @@ def _ollama_url(host: str) -> str:
 
 PROVIDERS: Mapping[str, Provider] = {
     "openai-chat": Provider(
-        "openai-chat", "https://api.openai.com/v1", "OPENAI_BASE_URL", "/chat/completions", ("OPENAI_API_KEY",)
+        "openai-chat",
+        "https://api.openai.com/v1",
+        "OPENAI_BASE_URL",
+        "/chat/completions",
+        ("OPENAI_API_KEY",),
     ),
     "anthropic": Provider(
         "anthropic",

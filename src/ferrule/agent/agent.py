@@ -1,0 +1,212 @@
+"""A model, its tools, and the loop between them."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import os
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from typing import Any, Generic, Literal, TypedDict, Unpack
+
+from ferrule.agent.conversation import close_run, earlier_history
+from ferrule.agent.events import Event
+from ferrule.agent.listener import Listener
+from ferrule.agent.loop import Loop, Settings
+from ferrule.agent.result import Output, Result
+from ferrule.bridge import sync, sync_iterator
+from ferrule.errors import Blocked, ModelError, RunError, UsageError
+from ferrule.models import Model, resolve_model
+from ferrule.names import wire_name
+from ferrule.policy import Request, Rule
+from ferrule.policy.approval import Approver
+from ferrule.policy.secrets import SecretSource
+from ferrule.runtime import Limits, Runtime
+from ferrule.runtime.hooks import guard
+from ferrule.runtime.journal import ANYONE, Journal, require_text, take_lease
+from ferrule.runtime.run import Run, new_run_id
+from ferrule.runtime.runtime import Tools
+from ferrule.runtime.tracing import traced_run
+from ferrule.store import StoreLike
+from ferrule.text import Json, did_you_mean, digest, encodable, shorten
+
+
+class RuntimeOptions(TypedDict, total=False):
+    store: StoreLike | None
+    policy: Rule | Iterable[Rule] | None
+    approver: Approver | None
+    notify: Callable[[Request], Any] | None
+    secrets: SecretSource | None
+    deps: Any
+
+
+class RunOptions(TypedDict, total=False):
+    run_id: str | None
+    """Names the run. If it exists with the same prompt, it is resumed."""
+    user: str | None
+    after: str | None
+    """The run whose conversation this one continues."""
+    tool_choice: str | None
+    """For this run, in place of the agent's."""
+    deps: Any
+    """The caller's own objects, for `Context.deps`. They are not stored."""
+    tags: Sequence[str]
+    """For grouping costs."""
+
+
+class Agent(Generic[Output]):
+    """
+    Args:
+        model: "PROVIDER:MODEL", "local", or a `Model`.
+        tools: A list of tools, or a `Runtime`.
+        instructions: The system prompt.
+        tool_choice: "auto", "none", "required", or a tool's name. The last two apply to the first step.
+        select: False offers every tool, as is also done by default.
+        text_calls: Run calls that the model writes as markup in its text.
+        name: Names the agent in the journal and in traces.
+        options: What `Runtime` takes, when `tools` is a list.
+    """
+
+    def __init__(
+        self,
+        model: str | Model,
+        tools: Tools | Runtime = (),
+        *,
+        instructions: str | None = None,
+        limits: Limits | None = None,
+        tool_choice: str = "auto",
+        select: Literal[False] | None = None,
+        text_calls: bool = False,
+        name: str = "agent",
+        **options: Unpack[RuntimeOptions],
+    ) -> None:
+        _require_known(options, RuntimeOptions)
+        if isinstance(tools, Runtime) and options:
+            raise UsageError(f"Give {', '.join(options)} to the Runtime, not to the Agent that uses it.")
+        if select:
+            raise UsageError("Every tool is offered, so select can only be False or left out.")
+        self.model = resolve_model(model)
+        self.runtime = tools if isinstance(tools, Runtime) else Runtime(tools, limits=limits, **options)
+        self.limits = limits or self.runtime.limits
+        self.instructions, self.tool_choice, self.name = instructions, tool_choice, name
+        self._text_calls = text_calls
+
+    async def run(self, prompt: str, **options: Unpack[RunOptions]) -> Result[Output]:
+        """Run until the model answers, a call needs approval, or a limit is reached."""
+        return await self._work(_checked(prompt, options), options, None)
+
+    async def resume(self, run_id: str, *, user: str | None = ANYONE, deps: Any = None) -> Result[Output]:
+        """Go on from a pause, a limit, an error or a crash. If `user` is given, the run must be theirs."""
+        return await self._work(None, {"run_id": run_id, "user": user, "deps": deps}, None)
+
+    def stream(self, prompt: str | None = None, **options: Unpack[RunOptions]) -> AsyncGenerator[Event[Output], None]:
+        """`run` as events, or `resume` if there is only a `run_id`. Leaving the stream cancels the run."""
+        if prompt is None and options.get("run_id"):
+            _require_known(options, RunOptions)
+            options.setdefault("user", ANYONE)
+        else:
+            prompt = _checked(prompt, options)
+        return Listener().stream(functools.partial(self._work, prompt, options))
+
+    run_sync = sync(run)
+    resume_sync = sync(resume)
+    stream_sync = sync_iterator(stream)
+
+    async def _work(self, prompt: str | None, options: RunOptions, listener: Listener | None) -> Result[Output]:
+        given_id, user = options.get("run_id"), options.get("user")
+        require_text(run_id=given_id, user=user, after=options.get("after"))
+        journal = Journal(self.runtime.store, given_id or new_run_id())
+        release = await take_lease(journal.store, journal.run_id)
+        try:
+            if given_id:
+                await journal.refresh()
+            if prompt is None or journal.start:
+                _require_same_run(journal, prompt, options)
+                user = (journal.start or {})["user"]
+            emit = listener.emit if listener else None
+            run = await self.runtime.begin(journal, user, limits=self.limits, deps=options.get("deps"), emit=emit)
+            run.window = self.model.window
+            if prompt is not None and journal.start is None:
+                journal.record("start", "", await self._start(run, prompt, options))
+            return await traced_run(run, self.name, self._drive(run, listener))
+        finally:
+            await release()
+
+    async def _start(self, run: Run, prompt: str, options: RunOptions) -> Json:
+        start: Json = {"user": run.user, "prompt": prompt, "agent": self.name, "nonce": os.urandom(8).hex()}
+        if self.instructions:
+            start["instructions"] = encodable(self.instructions)
+        if tags := options.get("tags"):
+            start["tags"] = [tags] if isinstance(tags, str) else list(tags)
+        if (choice := options.get("tool_choice") or self.tool_choice) != "auto":
+            start["tool_choice"] = _tool_choice(run, choice)
+        if run.setup.policy.guardrails:
+            # Only what passed is stored. The digest lets the same prompt resume the run.
+            start["asked"] = digest((start["nonce"] + prompt).encode())
+            try:
+                start["prompt"] = encodable(await guard(run, "input", prompt))
+                if not start["prompt"].strip():
+                    raise Blocked("A guardrail left nothing of it.")
+            except Blocked as refusal:
+                start |= {"prompt": "", "blocked": f"The prompt was refused. {refusal}"}
+        if after := options.get("after"):
+            if after == run.journal.run_id:
+                raise UsageError("A run cannot continue itself. Give the new run its own run_id, or none.")
+            await close_run(run, after)
+            start["after"] = after
+        return start
+
+    async def _drive(self, run: Run, listener: Listener | None) -> Result[Output]:
+        journal = run.journal
+        try:
+            history = await earlier_history(run) if "after" in (journal.start or ()) else []
+            return await Loop(Settings(self.model, self._text_calls), run, history, listener).drive()
+        except asyncio.CancelledError:
+            journal.mark("cancelled")
+            raise
+        except Exception as error:
+            if isinstance(error, ModelError):
+                error.run_id = journal.run_id
+            journal.mark("failed", error=run.scrubber(encodable(f"{type(error).__name__}: {error}")))
+            raise
+
+
+def _checked(prompt: object, options: RunOptions) -> str:
+    _require_known(options, RunOptions)
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise UsageError(f"The prompt must be text that is not empty, not {shorten(repr(prompt), 60)}.")
+    return encodable(prompt)
+
+
+def _require_known(options: Iterable[str], known: type) -> None:
+    for option in options:
+        if option not in known.__annotations__:
+            raise UsageError(f"There is no option {option!r}.{did_you_mean(option, known.__annotations__)}")
+
+
+def _require_same_run(journal: Journal, prompt: str | None, options: RunOptions) -> None:
+    journal.require_owner(options.get("user"))
+    start = journal.start or {}
+    if "prompt" not in start:
+        raise RunError(f"Run {journal.run_id!r} is driven by execute(). Give it its calls again there.")
+    if prompt is None:
+        return
+    is_same = (
+        start["asked"] == digest((start["nonce"] + prompt).encode()) if "asked" in start else start["prompt"] == prompt
+    )
+    if not is_same or options.get("after") not in (None, start.get("after")):
+        raise RunError(
+            f"Run {journal.run_id!r} exists with another prompt. "
+            f"To continue its conversation, start a new run with after={journal.run_id!r}."
+        )
+
+
+def _tool_choice(run: Run, choice: str) -> list[str]:
+    names = [spec.name for spec in run.catalog.offer(run.user).specs]
+    if choice == "none" or (choice == "required" and names):
+        return [choice]
+    if wire_name(choice) not in names:
+        raise UsageError(
+            f"tool_choice is {choice!r}, but no such tool is offered.{did_you_mean(choice, names)} "
+            'Use "auto", "none", "required" or the name of a tool.'
+        )
+    return ["required", wire_name(choice)]

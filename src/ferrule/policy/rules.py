@@ -1,0 +1,127 @@
+"""The rules that a policy is a list of. `tools` is a name, a pattern such as "mail_*", a tool, or several."""
+
+from __future__ import annotations
+
+import fnmatch
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ferrule.errors import Blocked, UsageError
+from ferrule.policy.allowlists import Allowlist
+from ferrule.store.events import Quota
+from ferrule.text import Json
+from ferrule.tools import Tool
+
+Selector: TypeAlias = str | Tool[..., Any] | Sequence[str | Tool[..., Any]]
+
+
+class ToolRule:
+    def __init__(self, tools: Selector) -> None:
+        listed = [tools] if isinstance(tools, str | Tool) else tools
+        self.patterns = [each.name if isinstance(each, Tool) else each for each in listed]
+
+    def covers(self, name: str) -> bool:
+        return any(matches(name, pattern) for pattern in self.patterns)
+
+
+def matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatch.fnmatchcase(name, pattern)
+
+
+class Only(ToolRule):
+    """Only these users may use, or even see, the tools. `users` is a collection, or a function of the user."""
+
+    def __init__(self, tools: Selector, *, users: Collection[str] | Callable[[str | None], bool]) -> None:
+        super().__init__(tools)
+        _require_plain(users)
+        self._admits = users if callable(users) else ({users} if isinstance(users, str) else users).__contains__
+
+    def admits(self, user: str | None) -> bool:
+        try:
+            return bool(self._admits(user))
+        except Exception:
+            return False
+
+
+class Restrict(ToolRule):
+    """Limits arguments, each by an allowlist or by a function of its JSON value that returns whether it will do.
+
+    A list is checked item by item, and an argument that is left out is checked as its default.
+    """
+
+    def __init__(self, tools: Selector, /, **arguments: Allowlist | Callable[[Any], bool]) -> None:
+        super().__init__(tools)
+        for name, limit in arguments.items():
+            _require_plain(limit)
+            if not isinstance(limit, Allowlist) and not callable(limit):
+                raise UsageError(f"Restrict {name} with OneOf, Range, Within, Hosts or a function, not {limit!r}.")
+        self.arguments = arguments
+
+    def apply(self, data: Json, defaults: Json) -> Json:
+        """The arguments that the tool is to get. It raises `Blocked` with the reason."""
+        for name, limit in self.arguments.items():
+            value = data.get(name, defaults.get(name))
+            try:
+                if (admitted := _admit(limit, value)) != value:
+                    data = data | {name: admitted}
+            except Blocked as refusal:
+                raise Blocked(f"This value of {name} is not allowed: {refusal}.") from None
+        return data
+
+
+def _admit(limit: Allowlist | Callable[[Any], bool], value: Any) -> Any:
+    if isinstance(value, list):
+        return [_admit(limit, item) for item in value]
+    if isinstance(limit, Allowlist):
+        return limit.admit(value)
+    if not limit(value):
+        raise Blocked("it fails the application's check")
+    return value
+
+
+class RateLimit(ToolRule):
+    """At most `calls` calls to the tools, taken together, in any `per` seconds, across all processes on a store.
+
+    Each user has an allowance of their own, unless `shared` makes it one for everybody.
+    """
+
+    def __init__(self, tools: Selector, calls: int, *, per: float = 60, shared: bool = False) -> None:
+        super().__init__(tools)
+        if calls < 1 or not per > 0:
+            raise UsageError("A rate limit needs at least one call in a time above zero. To forbid a tool, use Only.")
+        self._calls, self._seconds, self._shared = calls, per, shared
+        self._name = f"{','.join(self.patterns)} {calls}/{per:g}"
+
+    def quota(self, user: str | None) -> Quota:
+        return Quota(self._name if self._shared else f"{self._name} {user!r}", self._calls, self._seconds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guardrail:
+    """Functions, sync or async, that look at what passes. Each may also take a `Context`.
+
+    Each returns None or True to let it pass, or a replacement. To refuse, it raises `Blocked` or returns False.
+    Any other exception refuses too.
+
+    Args:
+        input: Takes the user's prompt.
+        call: Takes a tool's name and the arguments as JSON. A replacement is checked again.
+        result: Takes a tool's name and the text that the model is about to read.
+        output: Takes the final answer.
+    """
+
+    input: Callable[..., Any] | None = None
+    call: Callable[..., Any] | None = None
+    result: Callable[..., Any] | None = None
+    output: Callable[..., Any] | None = None
+
+
+Rule: TypeAlias = Only | Restrict | RateLimit | Guardrail
+
+
+def _require_plain(function: Any) -> None:
+    # Its coroutine would count as true.
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
+        raise UsageError("This rule takes a plain function. For an async one, use a Guardrail or the tool's check=.")

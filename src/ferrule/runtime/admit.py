@@ -1,0 +1,82 @@
+"""The first stages: resolve, parse, validate, and authorize."""
+
+from __future__ import annotations
+
+import copy
+
+import jiter
+
+from ferrule.errors import Blocked, ToolError
+from ferrule.models.messages import Finish
+from ferrule.runtime.hooks import ask_companion, check_failed, guard
+from ferrule.runtime.run import Call
+from ferrule.text import Json
+from ferrule.tools.arguments import cut_off, parse_arguments
+
+_DO_NOT_EVADE = "Do not try to get around this. Use an allowed value if the request permits one, or tell the user."
+
+
+def admit(call: Call, finish: Finish = "stop") -> None:
+    """Give the call its tool and checked arguments, or else a refusal."""
+    run, text = call.run, call.source.arguments
+    try:
+        call.take(run.catalog.resolve(call.name, run.user))
+        if finish != "stop":
+            _refuse_unfinished(call, finish)
+        if ask := run.journal.asks.get(call.key):
+            rebind(call, ask.request.data["arguments"] | ask.edits)  # What was shown is what runs.
+        else:
+            limits = run.limits
+            call.bind(parse_arguments(text, max_bytes=limits.argument_bytes, max_depth=limits.argument_depth), text)
+    except ToolError as refusal:
+        call.refusal = refusal
+        if refusal.code == "unknown_tool" and run.catalog.find(call.name):
+            call.details["not_permitted"] = True
+    except Exception as error:  # A validator of the tool's own.
+        call.refusal = check_failed(call, "argument validator", error)
+
+
+def rebind(call: Call, data: Json) -> None:
+    text = jiter.to_json(data, allow_inf_nan=False)
+    call.bind(jiter.from_json(text), text.decode())
+
+
+def _refuse_unfinished(call: Call, finish: Finish) -> None:
+    if finish in ("refusal", "invalid"):
+        raise ToolError("The provider withdrew the reply that held this call, so nothing ran.", "withdrawn")
+    # A write may depend on calls that the model never got to make.
+    if finish == "length" and (call.is_write or not call.source.arguments.strip()):
+        raise cut_off()
+
+
+def needs_authorizing(call: Call) -> bool:
+    return bool(call.entry.rules.restrictions or call.run.setup.policy.guardrails or "check" in call.tool.companions)
+
+
+async def authorize(call: Call) -> None:
+    """Guardrails first, so that whatever they rewrite still has to pass the allowlists and the tool's check."""
+    run, tool = call.run, call.tool
+    before = call.arguments.data
+    try:
+        if run.setup.policy.guardrails:
+            guarded = await guard(run, "call", copy.deepcopy(before), tool.name)
+            ask = run.journal.asks.get(call.key)
+            # Arguments that a person was shown have been rewritten once already.
+            if guarded != before and (ask is None or ask.edits):
+                rebind(call, guarded)
+        for restriction in call.entry.rules.restrictions:
+            if (allowed := restriction.apply(call.arguments.data, tool.checker.defaults)) is not call.arguments.data:
+                rebind(call, allowed)
+        if "check" in tool.companions and (verdict := await ask_companion(call, "check")) not in (None, True):
+            raise Blocked(
+                verdict if isinstance(verdict, str) and verdict else f"The arguments fail the check of {tool.name}."
+            )
+    except Blocked as refusal:
+        raise ToolError(f"{refusal} Nothing ran.", "not_allowed", _DO_NOT_EVADE) from None
+    except ToolError:
+        raise
+    except Exception as error:
+        raise check_failed(call, "check", error) from None
+    if call.arguments.data != before:
+        call.rewritten = True
+        call.details["arguments"] = call.arguments.data

@@ -1,0 +1,192 @@
+"""One attempt at calling a user's function of any kind: sync or async, plain or generator."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import inspect
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ferrule.runtime.threads import run_in_thread
+
+_CLEANUP_SECONDS = 0.25
+_PLAIN = frozenset({str, dict, list, int, float, bool, type(None)})
+
+inside_tool = contextvars.ContextVar("inside_tool", default=False)
+
+
+@dataclass(slots=True)
+class Ending:
+    value: Any = None
+    error: BaseException | None = None
+    timed_out: bool = False
+
+
+class Attempt:
+    """Waits no longer than its timeout, even for a function that ignores being cancelled."""
+
+    is_tool = False
+    on_item: Callable[[Any], None] | None = None
+    """Told of each thing that a generator yields, in the generator's thread."""
+    on_late: Callable[[Ending], None] | None = None
+    """Told, in any thread, if the function ends after the wait for it was given up."""
+    stop: threading.Event | None = None
+
+    def __init__(self, start: Callable[[], Any], is_async: bool) -> None:
+        self._start, self._is_async = start, is_async
+        self._items: list[Any] = []
+        self._ending: Ending | None = None
+        self._stopping = self._abandoned = False
+        self._guard = threading.Lock()
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._ending is None
+
+    @property
+    def partial(self) -> Any:
+        """What a generator has yielded: one text if it was all text, else a list. None if nothing."""
+        items = self._items[:]
+        return ("".join(items) if all(isinstance(item, str) for item in items) else items) if items else None
+
+    async def run(self, timeout: float | None) -> Ending:
+        self._loop = loop = asyncio.get_running_loop()
+        self._woken: asyncio.Future[None] = loop.create_future()
+        if self._is_async:
+            self._task = loop.create_task(self._drive(self._start))
+        else:
+            context = contextvars.copy_context()
+            run_in_thread(lambda: context.run(self._drive_blocking))
+        timer = None if timeout is None else loop.call_later(timeout, self._wake)
+        try:
+            await self._woken
+            if self._ending is None:
+                await self._interrupt()
+        except asyncio.CancelledError:
+            try:
+                await self._interrupt()
+            finally:
+                if (ending := self._abandon()) and self.on_late:
+                    self.on_late(ending)
+            raise
+        finally:
+            if timer:
+                timer.cancel()
+        return self._abandon() or Ending(timed_out=True)
+
+    def _abandon(self) -> Ending | None:
+        with self._guard:
+            self._abandoned = True
+            return None if self._ending is _STOPPED else self._ending
+
+    async def _interrupt(self) -> None:
+        self._stopping = True
+        if self.stop:
+            self.stop.set()
+        if self._task and self._task.cancel():
+            await asyncio.wait([self._task], timeout=_CLEANUP_SECONDS)
+
+    def _wake(self) -> None:
+        if not self._woken.done():
+            self._woken.set_result(None)
+
+    def _finish(self, ending: Ending) -> None:
+        with self._guard:
+            self._ending = ending
+            is_late = self._abandoned
+        if is_late and self.on_late and ending is not _STOPPED:
+            self.on_late(ending)
+
+    async def _drive(self, start: Callable[[], Any]) -> None:
+        if self.is_tool:
+            inside_tool.set(True)
+        try:
+            value = start()
+            while type(value) not in _PLAIN and inspect.isawaitable(value):
+                value = await value
+            if type(value) in _PLAIN:
+                ending = Ending(value)
+            elif isinstance(value, AsyncIterator):
+                ending = await self._collect_async(value)
+            elif isinstance(value, Iterator):
+                ending = await asyncio.to_thread(self._collect, value)
+            else:
+                ending = Ending(value)
+        except asyncio.CancelledError as error:
+            ending = _STOPPED if self._stopping else Ending(error=error)
+        except BaseException as error:
+            ending = Ending(error=error)
+        self._finish(ending)
+        self._wake()
+
+    def _drive_blocking(self) -> None:
+        if self.is_tool:
+            inside_tool.set(True)
+        try:
+            value = self._start()
+            if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
+                # A plain wrapper around an async function.
+                self._loop.call_soon_threadsafe(self._take_over, value)
+                return
+            ending = self._collect(value) if isinstance(value, Iterator) else Ending(value)
+        except BaseException as error:
+            ending = Ending(error=error)
+        self._finish(ending)
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._wake)
+
+    def _take_over(self, value: Any) -> None:
+        if not self._stopping:
+            self._task = self._loop.create_task(self._drive(lambda: value))
+        elif inspect.iscoroutine(value):
+            value.close()
+
+    def _collect(self, items: Iterator[Any]) -> Ending:
+        try:
+            while not self._stopping:
+                self._add(next(items))
+        except StopIteration as end:
+            return Ending(self._collected() if end.value is None else end.value)
+        finally:
+            if hasattr(items, "close"):
+                items.close()
+        return _STOPPED
+
+    async def _collect_async(self, items: AsyncIterator[Any]) -> Ending:
+        try:
+            async for item in items:
+                self._add(item)
+                await asyncio.sleep(0)  # A generator that never awaits must not hold the loop.
+        finally:
+            if hasattr(items, "aclose"):
+                await items.aclose()
+        return Ending(self._collected())
+
+    def _add(self, item: Any) -> None:
+        self._items.append(item)
+        if self.on_item:
+            self.on_item(item)
+
+    def _collected(self) -> Any:
+        return self.partial if self._items else []
+
+
+_STOPPED = Ending(timed_out=True)
+
+
+async def call_hook(function: Callable[..., Any], *args: Any, timeout: float | None = 30, **kwargs: Any) -> Any:
+    """Call one of the application's own functions, off the event loop unless it is async."""
+    is_async = getattr(function, "is_async", None) or inspect.iscoroutinefunction(function)
+    ending = await Attempt(lambda: function(*args, **kwargs), is_async).run(timeout)
+    if ending.timed_out:
+        raise TimeoutError(f"no answer in {timeout:g} s")
+    if ending.error is None:
+        return ending.value
+    if isinstance(ending.error, Exception):
+        raise ending.error
+    raise RuntimeError(type(ending.error).__name__) from ending.error

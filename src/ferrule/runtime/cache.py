@@ -1,0 +1,87 @@
+"""The stage that answers a read from the cache, or from the same read in flight."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+
+from ferrule.runtime.hooks import check_failed
+from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.run import Call
+from ferrule.store.events import Cached
+from ferrule.text import Json, digest
+
+_LARGEST_ENTRY = 256 * 1024
+
+
+def cache_key(call: Call) -> str:
+    run, tool = call.run, call.tool
+    identity: object = call.identity
+    if canonical := tool.companions.get("canonical"):
+        try:
+            identity = _canonical(
+                call,
+                canonical(tool.with_defaults(call.arguments.values), {"self": tool.instance}, run.context()),
+            )
+        except Exception as error:
+            raise check_failed(call, "canonical function", error) from None
+    owner: object = "everyone" if tool.shared else [run.user]
+    if not tool.shared and run.user is None and run.deps is not None and tool.signature.contexts:
+        # With no user, the caller's own objects are all that tells one caller from another.
+        owner = run.setup.token if run.deps is run.setup.deps else [run.journal.run_id, time.time_ns()]
+    return digest(json.dumps([tool.origin, tool.fingerprint, owner, identity], sort_keys=True).encode())
+
+
+def _canonical(call: Call, form: object) -> object:
+    """The function's form stands for the arguments that it takes. The others still count as they are."""
+    import pydantic_core
+
+    if form is None:
+        raise TypeError("it returned None")
+    covered = call.tool.companions["canonical"].covers
+    data = call.tool.checker.defaults | call.arguments.data
+    return [pydantic_core.to_jsonable_python(form), {name: data[name] for name in data if not covered(name)}]
+
+
+async def through_cache(
+    call: Call, read: Callable[[Call], Awaitable[Outcome]], is_good: Callable[[Call, Outcome], bool]
+) -> Outcome:
+    run, tool = call.run, call.tool
+    store, flights, key = run.journal.store, run.setup.flights, cache_key(call)
+    loop = asyncio.get_running_loop()
+    flight_key = (loop, tool.name, key)
+    while (leader := flights.get(flight_key)) is not None:
+        await asyncio.wait([leader])
+        if (record := leader.result()) is not None:
+            call.details["cached"] = 0
+            return Outcome.load(record, tool)
+    flight: asyncio.Future[Json | None] = loop.create_future()
+    flights[flight_key] = flight
+    record = None
+    try:
+        began = time.time()
+        if tool.ttl and (entry := await store.cached(key)) and 0 <= began - entry.at < tool.ttl:
+            call.details["cached"], record = round(began - entry.at, 3), entry.data
+            return Outcome.load(record, tool)
+        outcome = await read(call)
+        # A failure may be this user's alone.
+        if (good := is_good(call, outcome)) or not tool.shared:
+            record = outcome.dump()
+        if good and record and len(outcome.text) + sum(len(file.data) for file in outcome.files) <= _LARGEST_ENTRY:
+            store.cache(key, tool.name, Cached(began, record))
+        return outcome
+    finally:
+        flight.set_result(record)
+        if flights.get(flight_key) is flight:
+            del flights[flight_key]
+
+
+async def stale_result(call: Call) -> Outcome | None:
+    entry = await call.run.journal.store.cached(cache_key(call))
+    if entry is None or (age := time.time() - entry.at) > call.tool.stale:
+        return None
+    call.details["cached"] = round(age, 3)
+    call.remarks.append(f"Stale: {call.name} is failing, so this is its result from {age:,.0f} s ago.")
+    return Outcome.load(entry.data, call.tool)

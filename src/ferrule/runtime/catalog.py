@@ -1,0 +1,109 @@
+"""A fixed set of tools: found by name, and offered to the users who may have them."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ferrule.errors import ToolDefinitionError, ToolError, UndeclaredEffectWarning
+from ferrule.models import Offer, ToolSpec
+from ferrule.names import wire_name
+from ferrule.policy.policy import Policy, ToolRules
+from ferrule.text import did_you_mean, nearest, shorten
+from ferrule.tools import Tool
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    tool: Tool[..., Any]
+    rules: ToolRules
+    spec: ToolSpec
+
+
+class Catalog:
+    def __init__(self, tools: Sequence[Tool[..., Any]], policy: Policy) -> None:
+        self.tools = tools
+        self._policy = policy
+        self._by_name: dict[str, Entry] = {}
+        entries = [self.entry(tool) for tool in tools]
+        for entry in entries:
+            if entry.tool.awaits_instance:
+                raise ToolDefinitionError(
+                    f"Tool {entry.tool.name!r} is a method. Take it from an instance, not the class."
+                )
+            for name in {entry.tool.name, entry.spec.name}:
+                if self._by_name.setdefault(name, entry) is not entry:
+                    raise ToolDefinitionError(
+                        f'Two tools are named {name!r}. Rename one, as in tool(function, name="...").'
+                    )
+        self._fallbacks = {other.name: self.entry(other) for tool in tools for other in tool.fallback}
+        self._current = [entry for entry in entries if not entry.tool.deprecated]
+        self._guarded = [entry for entry in self._current if entry.rules.only]
+        self._offer_without = functools.lru_cache(64)(functools.partial(_offer, self._current))
+
+    def entry(self, tool: Tool[..., Any]) -> Entry:
+        return Entry(
+            tool,
+            self._policy.for_tool(tool),
+            ToolSpec(wire_name(tool.name), tool.description, tool.parameters),
+        )
+
+    def check_references(self) -> None:
+        names = self._by_name.keys() | self._fallbacks.keys()
+        self._policy.require_known(names)
+        for tool in self.tools:
+            if tool.deprecated and tool.deprecated not in names:
+                raise ToolDefinitionError(
+                    f"Tool {tool.name!r} points to its successor {tool.deprecated!r}, which is not among the tools."
+                    + did_you_mean(tool.deprecated, names)
+                )
+            # The read may live in another program on the same store, so only a near miss is taken for a slip.
+            for name in tool.invalidates:
+                if name not in names and (
+                    hint := did_you_mean(name, [other.name for other in self.tools if other.ttl])
+                ):
+                    raise ToolDefinitionError(
+                        f"Tool {tool.name!r} invalidates {name!r}, which is not among the tools.{hint}"
+                    )
+
+    def find(self, name: str) -> Entry | None:
+        """Any tool that can have run, for whichever user."""
+        return self._by_name.get(name) or self._fallbacks.get(name)
+
+    def resolve(self, name: str, user: str | None) -> Entry:
+        """A tool that this user may not have does not exist, as far as their model can tell."""
+        entry = self._by_name.get(name)
+        if entry is not None and entry.rules.admit(user):
+            return entry
+        names = [spec.name for spec in self.offer(user).specs]
+        close = nearest(name, names)
+        advice = (
+            f"Did you mean {' or '.join(close)}?" if close else f"The tools are: {', '.join(names[:30]) or 'none'}."
+        )
+        raise ToolError(f"There is no tool named {shorten(name, 100)!r}, so nothing ran.", "unknown_tool", advice)
+
+    def offer(self, user: str | None) -> Offer:
+        return self._offer_without(frozenset(entry.spec.name for entry in self._guarded if not entry.rules.admit(user)))
+
+
+def _offer(entries: list[Entry], hidden: frozenset[str]) -> Offer:
+    return Offer([entry.spec for entry in entries if entry.spec.name not in hidden])
+
+
+def warn_of_undeclared(tools: Iterable[Tool[..., Any]]) -> None:
+    if not (names := [tool.name for tool in tools if not tool.declares_effect]):
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(str(Path(__file__).parents[1])):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(
+        f"No effect is declared for {', '.join(names)}, so each counts as irreversible and its calls need approval. "
+        'Declare one with @tool(effect="read"), "reversible" or "irreversible".',
+        UndeclaredEffectWarning,
+        stacklevel=level,
+    )

@@ -1,0 +1,202 @@
+"""The stage that gets a person's approval, bound to the very call that they were shown."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import Any, get_args
+
+import jiter
+
+from ferrule.errors import Blocked, ToolError
+from ferrule.policy.approval import CONSENTS, Consent, Decision, Request, consent_for, default_approval
+from ferrule.runtime.admit import authorize, rebind
+from ferrule.runtime.attempt import call_hook
+from ferrule.runtime.hooks import ask_companion, check_failed, log_fault
+from ferrule.runtime.journal import Ask
+from ferrule.runtime.limit import spend
+from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.results import cut, render
+from ferrule.runtime.run import Call
+from ferrule.text import Json, encodable
+from ferrule.tools.tool import Approval
+
+_PREVIEW_BYTES = 100_000
+
+
+def may_need_consent(call: Call) -> bool:
+    """Most reads cannot, and skip the stage."""
+    journal, tool = call.run.journal, call.tool
+    if call.is_write or tool.approval is not None or call.key in journal.asks:
+        return True
+    return journal.steered_after < call.step and default_approval(tool, call.arguments.data) != "never"
+
+
+async def consent_needed(call: Call) -> tuple[Consent, str]:
+    tool = call.tool
+    mode: Any = tool.approval or default_approval(tool, call.arguments.data)
+    if "approval" in tool.companions:
+        mode = await _from_companion(call, "approval")
+        if mode is True or mode is False:
+            mode = "always" if mode else "never"
+        elif mode not in get_args(Approval):
+            raise check_failed(call, "approval function", TypeError(f"it returned {mode!r}, not a bool or a mode"))
+    return consent_for(tool, mode, call.run.journal.steered_after < call.step)
+
+
+async def seek_consent(call: Call, *, is_next: bool) -> Outcome | None:
+    """None if the call may run, or its pending outcome. A refusal is raised.
+
+    An approver is consulted only if the call `is_next`, since what happens before it may change the answer.
+    """
+    run = call.run
+    needed, reason = await consent_needed(call)
+    ask = run.journal.asks.get(call.key)
+    if ask is None and needed == "none":
+        return None
+    ask = ask or await _ask(call, needed, reason)
+    while True:
+        _raise_if_refused(call, ask)
+        if change := _change_since(call, ask, needed):
+            if ask.verdict is None:
+                run.journal.record("decision", ask.request.key, {"verdict": "void", "reason": change})
+            consent = max(needed, ask.request.data["consent"], key=CONSENTS.index)
+            ask = await _ask(call, consent, f"{change} {reason}".strip(), was_edited=_was_edited(ask))
+        elif ask.verdict == "approved":
+            call.consent, call.approval = ask.request.data["consent"], ask.request.key
+            if _was_edited(ask):
+                call.remarks.append(f"The approver changed the arguments to {_written(call.arguments.data)}.")
+            return None
+        elif is_next and await _consult_approver(call, ask):
+            if ask.edits:
+                rebind(call, call.arguments.data | ask.edits)
+                await authorize(call)
+                needed, reason = await consent_needed(call)
+        else:
+            await _notify(call, ask)
+            request = Request.from_event(ask.request)
+            return Outcome("pending", f"Waiting for approval. {request.reason}", "approval", request=request)
+
+
+def _was_edited(ask: Ask) -> bool:
+    return bool(ask.edits or ask.request.data.get("edited"))
+
+
+def _raise_if_refused(call: Call, ask: Ask) -> None:
+    if ask.verdict is None and time.time() >= ask.request.data["expires"]:
+        call.run.journal.record("decision", ask.request.key, {"verdict": "expired"})
+    if ask.verdict == "denied":
+        reason = (ask.decision or {}).get("reason")
+        raise ToolError(
+            "Approval was denied, so nothing ran." + (f" The reason given: {reason}" if reason else ""),
+            "denied",
+            "Do not try this again, or another way, unless the user asks.",
+        )
+    if ask.verdict == "expired":
+        raise ToolError(
+            "Nobody answered the request for approval in time, so nothing ran.", "expired", "Tell the user."
+        )
+    if ask.verdict == "withdrawn":
+        raise ToolError("The request for approval was withdrawn, so nothing ran.", "not_run")
+
+
+def _change_since(call: Call, ask: Ask, needed: Consent) -> str | None:
+    """Why the request no longer describes the call, if so."""
+    shown = ask.request.data
+    if shown["fingerprint"] != call.tool.fingerprint:
+        return f"{call.name} has changed since approval was first asked for, so the earlier request is void."
+    if call.arguments.data != shown["arguments"] and (call.rewritten or not ask.edits):
+        return "A check changed the arguments after approval was asked for, so the earlier request is void."
+    if CONSENTS.index(needed) > CONSENTS.index(shown["consent"]):
+        return "The call now needs more approval than was asked for."
+    return "The earlier request is void." if ask.verdict == "void" else None
+
+
+async def _ask(call: Call, consent: Consent, reason: str, *, was_edited: bool = False) -> Ask:
+    if call.confirmed:
+        await call.confirmed
+    run, tool, data = call.run, call.tool, call.arguments.data
+    await spend(call, dry=True)
+    if "preview" in tool.companions:
+        preview = run.scrubber(render(await _from_companion(call, "preview"), run.limits.result_bytes).text)
+    else:
+        preview = f"{tool.name}({', '.join(f'{name}={_written(value)}' for name, value in data.items())})"
+    request = {
+        "call": call.key,
+        "tool": tool.name,
+        "arguments": jiter.from_json(jiter.to_json(data)),
+        "preview": cut(preview, _PREVIEW_BYTES),
+        "reason": reason,
+        "user": run.user,
+        "consent": consent,
+        "expires": time.time() + tool.expires,
+        "fingerprint": tool.fingerprint,
+        "parameters": tool.parameters,  # So that an edit can be checked where the tool is not loaded.
+        "edited": was_edited,
+    }
+    run.journal.record("request", os.urandom(8).hex(), request)
+    return run.journal.asks[call.key]
+
+
+async def _from_companion(call: Call, role: str) -> Any:
+    try:
+        return await ask_companion(call, role)
+    except ToolError:
+        raise
+    except Blocked as refusal:
+        raise ToolError(f"{refusal} Nothing ran.", "not_allowed") from None
+    except Exception as error:
+        raise check_failed(call, f"{role} function", error) from None
+
+
+async def _consult_approver(call: Call, ask: Ask) -> bool:
+    """Whether there is an answer now."""
+    run, request = call.run, Request.from_event(ask.request)
+    if run.setup.approver is None or request.out_of_band:
+        return False
+    try:
+        async with run.asking:
+            answer = await call_hook(run.setup.approver, request, timeout=None)
+        if answer is None:
+            return False
+        if not isinstance(answer, bool | Decision):
+            raise TypeError(f"it returned {answer!r}, not a bool, a Decision or None")
+        record = decision_record(Decision(answer) if isinstance(answer, bool) else answer)
+    except Exception as error:
+        log_fault(run, call.key, "The approver", error)
+        record = decision_record(Decision(False, reason=f"The approver failed with {type(error).__name__}."))
+    await run.journal.claim("decision", request.id, record if time.time() < request.expires else {"verdict": "expired"})
+    return True
+
+
+def decision_record(decision: Decision) -> Json:
+    import pydantic_core
+
+    record: Json = {
+        "verdict": "approved" if decision.approved is True else "denied",
+        "by": encodable(decision.by),
+    }
+    if decision.reason:
+        record["reason"] = encodable(decision.reason)
+    if decision.arguments and decision.approved is True:
+        edits = pydantic_core.to_jsonable_python(dict(decision.arguments))
+        record["arguments"] = jiter.from_json(jiter.to_json(edits, allow_inf_nan=False))
+    return record
+
+
+async def _notify(call: Call, ask: Ask) -> None:
+    """At least once for each request: one that failed is tried again when the run is next resumed."""
+    run = call.run
+    if run.setup.notify is None or ask.notified:
+        return
+    await run.journal.store.commit()  # Whoever is told must be able to answer at once.
+    try:
+        await call_hook(run.setup.notify, Request.from_event(ask.request))
+    except Exception as error:
+        log_fault(run, call.key, "The notify function", error)
+    else:
+        run.journal.record("note", ask.request.key, {"notified": True})
+
+
+def _written(value: Any) -> str:
+    return jiter.to_json(value).decode()

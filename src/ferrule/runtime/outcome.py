@@ -1,0 +1,98 @@
+"""How a call ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import jiter
+
+from ferrule.errors import ToolError
+from ferrule.media import File
+from ferrule.models import ToolResult
+from ferrule.policy import Request
+from ferrule.text import Json, encodable
+from ferrule.tools import Tool
+
+Status: TypeAlias = Literal["ok", "error", "pending", "unknown"]
+
+
+@dataclass(slots=True)
+class Outcome:
+    status: Status
+    """"unknown" means that a write may have happened."""
+    content: str
+    """The text that the model sees."""
+    code: str | None = None
+    """What kind of error, or what it waits for."""
+    value: Any = None
+    """What the function returned, in full. For a generator that did not finish, what it had yielded."""
+    tool: str = ""
+    call_id: str = ""
+    """The provider's id for the call."""
+    run_id: str = field(default="", repr=False)
+    key: str = field(default="", repr=False)
+    """Its place in the run: "3.0" is the first call of step 3."""
+    request: Request | None = None
+    """The approval that it waits for."""
+    files: tuple[File, ...] = field(default=(), repr=False)
+    text: str = field(default="", repr=False)
+    """`content` before it was cut or annotated."""
+    details: Json = field(default_factory=dict, repr=False)
+    """For the journal, and never for the model: timing, attempts, repairs, a traceback."""
+
+    def __post_init__(self) -> None:
+        self.text = self.text or self.content
+
+    @classmethod
+    def failure(cls, error: ToolError, status: Status = "error", **more: Any) -> Outcome:
+        report = {
+            "error": str(error.code),
+            "message": encodable(str(error.message)) or "The tool gave no reason.",
+        }
+        if error.suggestion:
+            report["suggestion"] = encodable(str(error.suggestion))
+        return cls(status, jiter.to_json(report | more).decode(), report["error"])
+
+    def to_result(self, max_file_bytes: int) -> ToolResult:
+        files = self.files and tuple(file for file in self.files if 0 < len(file.data) <= max_file_bytes)
+        return ToolResult(self.call_id, self.tool, self.content, self.status != "ok", files)
+
+    def dump(self) -> Json:
+        record = {"tool": self.tool, "status": self.status, "content": self.content, **self.details}
+        if self.code:
+            record["code"] = self.code
+        if self.text != self.content:
+            record["text"] = self.text
+        if self.files:
+            record["files"] = [file.dump() for file in self.files]
+        return record
+
+    @classmethod
+    def load(cls, record: Json, tool: Tool[..., Any] | None = None) -> Outcome:
+        details = dict(record)
+        outcome = cls(
+            details.pop("status"),
+            details.pop("content"),
+            details.pop("code", None),
+            tool=details.pop("tool"),
+            files=tuple(map(File.load, details.pop("files", ()))),
+            text=details.pop("text", ""),
+            details=details,
+        )
+        if outcome.status == "ok":
+            outcome.read_value(tool)
+        return outcome
+
+    def read_value(self, tool: Tool[..., Any] | None) -> None:
+        """Set `value` from `text`, as nearly as text can give it back."""
+        self.value = self.text
+        if len(self.files) == 1 and self.text == self.files[0].placeholder:
+            self.value = self.files[0]
+        elif self.details.get("json"):
+            try:
+                self.value = jiter.from_json(self.text.encode())
+            except ValueError:
+                return
+            if tool:
+                self.value = tool.revive(self.value)

@@ -1,0 +1,31 @@
+"""What the pipeline reports about calls as they go. `key` is the call's place in its run, such as "3.0"."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ferrule.runtime.outcome import Outcome
+from ferrule.text import Json
+
+
+@dataclass(slots=True)
+class CallStarted:
+    key: str
+    tool: str
+    arguments: Json
+
+
+@dataclass(slots=True)
+class CallProgress:
+    """Something that a generator tool yielded, or that a tool passed to `Context.progress`."""
+
+    key: str
+    tool: str
+    text: str
+
+
+@dataclass(slots=True)
+class CallFinished:
+    """The call has its outcome, which may be that it waits for approval."""
+
+    outcome: Outcome

@@ -1,0 +1,109 @@
+"""From what a function returned to text of a bounded size."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import jiter
+
+from ferrule.media import File
+from ferrule.policy.secrets import Scrubber
+from ferrule.runtime.outcome import Outcome
+from ferrule.text import encodable
+
+_ERROR_TEXT = re.compile(r'\s*(?:error\s*:|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
+
+
+def render(value: Any, max_bytes: int) -> Outcome:
+    """Never fails: that a value is not JSON does not make its call a failure."""
+    if type(value) is str and value and not value.isspace():
+        return Outcome("ok", cut(encodable(value), max_bytes), value=value)
+    import pydantic_core
+
+    files: list[File] = []
+
+    def stand_in(item: Any) -> Any:
+        if isinstance(item, File):
+            files.append(item)
+            return item.placeholder
+        if isinstance(item, Mapping):
+            return dict(item)
+        if hasattr(item, "tolist"):
+            return item.tolist()
+        # A default repr tells the model nothing, and a custom one may hold credentials.
+        return (
+            str(item)
+            if any("__str__" in vars(kind) for kind in type(item).__mro__[:-1])
+            else f"<{type(item).__name__}>"
+        )
+
+    if isinstance(value, File | bytes):
+        text = stand_in(value if isinstance(value, File) else File(value))
+        return Outcome("ok", encodable(text), value=value, files=tuple(files))
+    try:
+        text = pydantic_core.to_json(value, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
+    except Exception:
+        try:
+            text = encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+        except Exception:
+            return Outcome(
+                "ok",
+                f"The call succeeded. It returned a {type(value).__name__}, which cannot be shown.",
+                value=value,
+            )
+    return Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), details={"json": True})
+
+
+def scrub(outcome: Outcome, scrubber: Scrubber) -> Outcome:
+    if not scrubber.secrets:
+        return outcome
+    files = tuple(
+        type(file)(scrubber.data(file.data), file.media_type, file.name and scrubber(file.name))
+        for file in outcome.files
+    )
+    if (text := scrubber(outcome.text)) != outcome.text or files != outcome.files:
+        outcome.text, outcome.content, outcome.files, outcome.value = text, text, files, None
+        outcome.code = outcome.code and scrubber(outcome.code)
+        if outcome.status == "ok":
+            outcome.read_value(None)
+    if "traceback" in outcome.details:
+        outcome.details["traceback"] = scrubber(outcome.details["traceback"])
+    return outcome
+
+
+def looks_like_error(value: Any) -> bool:
+    """Whether a value has one of the forms in which tools often return a failure."""
+    if isinstance(value, str):
+        return _ERROR_TEXT.match(value) is not None
+    return isinstance(value, dict) and bool(
+        value.get("error")
+        or value.get("ok") is False
+        or value.get("success") is False
+        or value.get("status") == "error"
+    )
+
+
+def bound(outcome: Outcome, max_bytes: int) -> str:
+    """The outcome's text for the model. An error stays a JSON object."""
+    if len(outcome.text) * 4 <= max_bytes:
+        return outcome.text
+    if outcome.status == "ok" or len(outcome.text.encode()) <= max_bytes:
+        return cut(outcome.text, max_bytes)
+    try:
+        report = jiter.from_json(outcome.text.encode())
+        return jiter.to_json({name: cut(text, max_bytes // len(report)) for name, text in report.items()}).decode()
+    except (ValueError, TypeError, AttributeError):
+        return cut(outcome.text, max_bytes)
+
+
+def cut(text: str, max_bytes: int) -> str:
+    """The start and the end of a text that is too long, around a marker that says so."""
+    if len(text) * 4 <= max_bytes or len(raw := text.encode()) <= max_bytes:
+        return text
+    room = max(max_bytes - 120, 0)
+    head, tail = raw[: room - room // 5], raw[len(raw) - room // 5 :]
+    marker = f"\n[Cut here: {len(raw) - room:,} of {len(raw):,} bytes are not shown. Ask for less to see them.]\n"
+    return head.decode(errors="ignore") + marker + tail.decode(errors="ignore")

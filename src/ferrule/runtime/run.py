@@ -1,0 +1,146 @@
+"""What the stages of the pipeline work with: the runtime's settings, a run, and one call in it."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ferrule.errors import ToolError
+from ferrule.models import ToolCall
+from ferrule.policy.approval import Approver, Consent, Request
+from ferrule.policy.policy import Policy
+from ferrule.policy.secrets import Scrubber, SecretSource
+from ferrule.runtime.catalog import Catalog, Entry
+from ferrule.runtime.journal import Journal, Write
+from ferrule.runtime.limits import BYTES_PER_TOKEN, Limits
+from ferrule.text import Json, digest
+from ferrule.tools import Context, Tool
+from ferrule.tools.arguments import Arguments
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Tracer
+
+NOTHING_TO_SCRUB = Scrubber()
+
+
+def new_run_id() -> str:
+    """Sorts by time, which keeps the store's index compact, and cannot be guessed."""
+    return f"{int(time.time()):x}-{os.urandom(8).hex()}"
+
+
+@dataclass(slots=True)
+class Setup:
+    """What all runs of one runtime share."""
+
+    policy: Policy
+    approver: Approver | None
+    notify: Callable[[Request], Any] | None
+    secrets: SecretSource
+    deps: Any
+    token: str = field(default_factory=new_run_id)
+    scrubbers: OrderedDict[str | None, Scrubber] = field(default_factory=OrderedDict)
+    """For each recent user, every secret that a tool was given. Any other tool might come across one."""
+    flights: dict[tuple[object, str, str], asyncio.Future[Json | None]] = field(default_factory=dict)
+    """Cached reads under way, by loop, tool and cache key."""
+
+
+class Run:
+    """One stretch of work on a run."""
+
+    window: int | None = None
+    tracer: Tracer | None = None
+    trace_context: Any = None
+    repeat_seconds = float("inf")
+    """How long a finished write counts as a repeat. A new message from the user starts a new run."""
+    model_cost = 0.0
+    committed_cost = 0.0
+    """The price of calls that have started but are not on record yet."""
+    over_budget = False
+    inherited_writes: Mapping[str, Write] = {}
+    """Those of earlier runs in the conversation whose outcome the model was never told."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        catalog: Catalog,
+        journal: Journal,
+        user: str | None,
+        limits: Limits,
+        deps: Any,
+        emit: Callable[[Any], None] | None,
+    ) -> None:
+        self.setup, self.catalog, self.journal, self.user, self.limits = setup, catalog, journal, user, limits
+        self.deps = setup.deps if deps is None else deps
+        self.emit = emit
+        self.slots = asyncio.Semaphore(limits.concurrency)
+        self.asking = asyncio.Lock()
+
+    def over(self, journal: Journal) -> Run:
+        """The same work, on behalf of an earlier run in the conversation."""
+        return Run(self.setup, self.catalog, journal, self.user, self.limits, self.deps, None)
+
+    @property
+    def shown_bytes(self) -> int:
+        tokens = self.limits.result_tokens
+        return BYTES_PER_TOKEN * (min(tokens, self.window // 5) if self.window else tokens)
+
+    @property
+    def scrubber(self) -> Scrubber:
+        return self.setup.scrubbers.get(self.user, NOTHING_TO_SCRUB)
+
+    def context(self, key: str = "", **more: Any) -> Context:
+        # The run's nonce keeps keys apart when an id is used again, in another store or after pruning.
+        nonce = (self.journal.start or {}).get("nonce", "")
+        idempotency_key = digest(f"{self.journal.run_id}/{nonce}/{key}".encode()) if key else ""
+        return Context(self.user, self.journal.run_id, idempotency_key, self.deps, **more)
+
+
+class Call:
+    entry: Entry
+    tool: Tool[..., Any]
+    arguments: Arguments
+    refusal: ToolError | None = None
+    """Why it cannot run, if it did not get through resolving, parsing and validating."""
+    confirmed: asyncio.Future[None] | None = None
+    """For a call that was started early: done once its reply is whole and on record."""
+    is_write = True
+    """A call whose tool is not known may have been meant as one."""
+    rewritten = False
+    consent: Consent = "none"
+    approval: str | None = None
+    """The id of the request that let it run."""
+    committed_cost = 0.0
+    _identity: str | None = None
+
+    def __init__(self, run: Run, step: int, index: int, source: ToolCall) -> None:
+        self.run, self.step, self.source = run, step, source
+        self.key = self.attempt_key = f"{step}.{index}"
+        self.name = source.name
+        self.details: Json = {}
+        self.remarks: list[str] = []
+        """Lines for the model, put before the result."""
+
+    def take(self, entry: Entry) -> None:
+        self.entry, self.tool, self.name, self.is_write = (
+            entry,
+            entry.tool,
+            entry.tool.name,
+            entry.tool.is_write,
+        )
+
+    def bind(self, data: Any, text: str) -> None:
+        self.arguments, self._identity = self.tool.checker.validate(data, text), None
+        if self.arguments.repairs:
+            self.details["repairs"] = self.arguments.repairs
+
+    @property
+    def identity(self) -> str:
+        """The same for calls that would do the same."""
+        if self._identity is None:
+            self._identity = f"{self.tool.name}:{self.tool.checker.identity(self.arguments)}"
+        return self._identity

@@ -1,0 +1,209 @@
+"""The pipeline's front door."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import jiter
+
+from ferrule.bridge import run_sync, sync
+from ferrule.errors import UnfinishedError, UsageError
+from ferrule.models import ToolResults
+from ferrule.models.providers import codec_for
+from ferrule.policy import Decision, Request, Rule
+from ferrule.policy.approval import Approver
+from ferrule.policy.policy import Policy
+from ferrule.policy.secrets import SecretSource
+from ferrule.runtime import desk
+from ferrule.runtime.batch import Batch
+from ferrule.runtime.catalog import Catalog, warn_of_undeclared
+from ferrule.runtime.incoming import read_calls
+from ferrule.runtime.journal import ANYONE, Journal, leased, require_text
+from ferrule.runtime.limits import Limits
+from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.run import Run, Setup
+from ferrule.runtime.sessions import REPEAT_SECONDS, Sessions, step_for
+from ferrule.runtime.tracing import find_tracer
+from ferrule.runtime.undo import Undo, undo
+from ferrule.store import Event, Store, StoreLike, open_store
+from ferrule.text import Json, digest
+from ferrule.tools import Tool, Toolset, tool
+
+Tools: TypeAlias = Iterable[Tool[..., Any] | Callable[..., Any] | Toolset]
+
+
+class Runtime:
+    """Takes a model's calls to their outcomes: checked, scheduled, approved, and on record.
+
+    Args:
+        tools: Tools, plain functions and toolsets.
+        store: A file path or "memory". By default `FERRULE_STORE`, or `.ferrule/` in the project.
+        policy: Rules from `ferrule.policy`.
+        approver: Answers requests for approval on the spot. Without one, they are left pending.
+        notify: Told of each request that is left pending.
+        secrets: Where declared credentials come from. By default, the environment.
+        deps: The caller's own objects, for `Context.deps`.
+    """
+
+    def __init__(
+        self,
+        tools: Tools = (),
+        *,
+        store: StoreLike | None = None,
+        policy: Rule | Iterable[Rule] | None = None,
+        approver: Approver | None = None,
+        notify: Callable[[Request], Any] | None = None,
+        secrets: SecretSource | None = None,
+        deps: Any = None,
+        limits: Limits | None = None,
+    ) -> None:
+        if not isinstance(tools, Iterable) or isinstance(tools, str):
+            raise UsageError(f"tools must be a list, as in [{getattr(tools, '__name__', 'search')}].")
+        listed = list(tools)
+        self.limits = limits or Limits()
+        self._toolsets = [each for each in listed if isinstance(each, Toolset)]
+        self._tools = [
+            each if isinstance(each, Tool) else tool(each) for each in listed if not isinstance(each, Toolset)
+        ]
+        self._setup = Setup(Policy(policy), approver, notify, os.environ if secrets is None else secrets, deps)
+        self._catalog = Catalog(self._tools, self._setup.policy)
+        if not self._toolsets:
+            self._catalog.check_references()
+        warn_of_undeclared(self._tools)
+        self._fixed_store = None if store is None else open_store(store)
+        self._default_store: tuple[str | None, Store] | None = None
+        self._sessions = Sessions()
+
+    @property
+    def store(self) -> Store:
+        if self._fixed_store is not None:
+            return self._fixed_store
+        # Looked up each time, so that a runtime made at import still gets each test's own store.
+        location = os.environ.get("FERRULE_STORE")
+        if self._default_store is None or self._default_store[0] != location:
+            self._default_store = (location, open_store())
+        return self._default_store[1]
+
+    def schemas(self, dialect: str, *, user: str | None = None) -> list[Any]:
+        """The definitions of the tools that `user` may have, as that provider's SDK takes them."""
+        catalog = run_sync(self._current_catalog()) if self._toolsets else self._catalog
+        definitions: list[Any] = jiter.from_json(jiter.to_json(codec_for(dialect).tools(catalog.offer(user).specs)))
+        return definitions
+
+    async def execute(
+        self,
+        calls: Any,
+        *,
+        run_id: str | None = None,
+        user: str | None = None,
+        deps: Any = None,
+        tags: Sequence[str] = (),
+        on_event: Callable[[Any], None] | None = None,
+    ) -> list[Outcome]:
+        """Run the calls of one reply, given as the provider gave them. There is one outcome for each, in order.
+
+        Given the same batch again, it runs the calls approved since, repeats no write, and reads afresh.
+
+        Args:
+            run_id: Names the conversation. Without it, all of this runtime's calls for `user` are one run.
+            on_event: Told of each call's start, progress and end.
+        """
+        require_text(run_id=run_id, user=user)
+        if not (sources := read_calls(calls)):
+            return []
+        run_id = run_id or f"{self._setup.token}-{digest(repr(user).encode())[:8]}"
+        async with self._sessions.open(self.store, run_id, user, tags) as journal:
+            run = await self.begin(journal, user, deps=deps, emit=on_event)
+            run.repeat_seconds = REPEAT_SECONDS
+            step = step_for(journal, sources)
+            async with journal.turn(f"step {step}"):
+                batch = Batch(run, step, reread=True)
+                try:
+                    return await batch.run(sources)
+                finally:
+                    await batch.close()
+
+    def messages(self, outcomes: Iterable[Outcome], dialect: str) -> list[Any]:
+        """The outcomes as what comes next in the history, in that provider's form."""
+        codec, listed = codec_for(dialect), list(outcomes)
+        if waiting := [outcome for outcome in listed if outcome.status == "pending"]:
+            requests = ", ".join(f"{each.tool} (request {each.request.id})" for each in waiting if each.request)
+            raise UnfinishedError(
+                f"Approval is pending for {requests or 'an earlier call'}. "
+                "Call approve() or deny(), then execute() the same calls again."
+            )
+        results = [outcome.to_result(self.limits.file_bytes) for outcome in listed]
+        return codec.message(ToolResults(results), None) if results else []
+
+    async def pending(self, *, user: str | None = ANYONE) -> list[Request]:
+        """The requests that can be answered, oldest first."""
+        return await desk.pending(self.store, user)
+
+    async def approve(self, id: str, by: str, *, arguments: Json | None = None, reason: str | None = None) -> Request:
+        """Let the call run when its run is next resumed. `arguments` changes those named, and is checked again."""
+        return await desk.decide(self.store, id, Decision(True, by, reason, arguments), self._catalog)
+
+    async def deny(self, id: str, by: str, *, reason: str | None = None) -> Request:
+        """Refuse the call. The model reads the reason."""
+        return await desk.decide(self.store, id, Decision(False, by, reason))
+
+    async def unsettled(self, *, user: str | None = ANYONE) -> list[desk.Unsettled]:
+        """The writes whose outcome is unknown, or that are running now."""
+        return await desk.unsettled(self.store, user)
+
+    async def resolve(self, run_id: str, key: str, *, happened: bool, by: str, note: str | None = None) -> None:
+        """Settle a write whose outcome is unknown, having checked."""
+        await desk.resolve(self.store, run_id, key, happened=happened, by=by, note=note)
+
+    async def undo(
+        self, run_id: str, key: str | None = None, *, by: str, user: str | None = ANYONE, deps: Any = None
+    ) -> list[Undo]:
+        """Undo one call, or all of a run's writes in reverse order. There is a report on each."""
+        desk.require_person(by)
+        async with leased(self.store, run_id, user) as journal:
+            return await undo(await self.begin(journal, (journal.start or {})["user"], deps=deps), key, by)
+
+    async def events(self, run_id: str, *, user: str | None = ANYONE) -> Sequence[Event]:
+        """A run's journal. It holds every result whole."""
+        events = await self.store.events(run_id)
+        journal = Journal(self.store, run_id)
+        journal.start = events[0].data if events else None
+        journal.require_owner(user)
+        return events
+
+    execute_sync = sync(execute)
+    pending_sync = sync(pending)
+    approve_sync = sync(approve)
+    deny_sync = sync(deny)
+    unsettled_sync = sync(unsettled)
+    resolve_sync = sync(resolve)
+    undo_sync = sync(undo)
+    events_sync = sync(events)
+
+    async def begin(
+        self,
+        journal: Journal,
+        user: str | None,
+        *,
+        limits: Limits | None = None,
+        deps: Any = None,
+        emit: Callable[[Any], None] | None = None,
+    ) -> Run:
+        """Start work on a run whose lease the caller holds. This is for Ferrule's own ways in."""
+        catalog = await self._current_catalog() if self._toolsets else self._catalog
+        run = Run(self._setup, catalog, journal, user, limits or self.limits, deps, emit)
+        run.tracer = find_tracer()
+        return run
+
+    async def _current_catalog(self) -> Catalog:
+        tools = list(self._tools)
+        for toolset in self._toolsets:
+            # Sorted, so that a server which reorders its tools does not void the provider's cache.
+            tools += sorted(await toolset.list_tools(), key=lambda each: each.name)
+        if tools != self._catalog.tools:
+            catalog = Catalog(tools, self._setup.policy)
+            catalog.check_references()
+            self._catalog = catalog
+        return self._catalog

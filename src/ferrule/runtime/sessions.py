@@ -1,0 +1,99 @@
+"""Runs that the caller's own loop drives. They stay in memory between batches, and batches may overlap."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import os
+import time
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+
+import jiter
+
+from ferrule.errors import RunError
+from ferrule.models import ToolCall
+from ferrule.runtime.journal import Journal, take_lease
+from ferrule.store import Store
+from ferrule.store.events import Release
+
+REPEAT_SECONDS = 60
+_KEPT_RUNS = 256
+
+
+@dataclass(slots=True)
+class _Session:
+    journal: Journal
+    entering: asyncio.Lock = field(default_factory=asyncio.Lock)
+    release: Release | None = None
+    users: int = 0
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._active: dict[tuple[object, Store, str], _Session] = {}
+        self._idle: OrderedDict[tuple[Store, str], Journal] = OrderedDict()
+
+    @contextlib.asynccontextmanager
+    async def open(self, store: Store, run_id: str, user: str | None, tags: Sequence[str]) -> AsyncIterator[Journal]:
+        key = (asyncio.get_running_loop(), store, run_id)
+        if (session := self._active.get(key)) is None:
+            session = self._active[key] = _Session(self._idle.pop((store, run_id), Journal(store, run_id)))
+        session.users += 1
+        try:
+            async with session.entering:
+                session.release = session.release or await take_lease(store, run_id)
+                session.journal = journal = await session.journal.refreshed()
+                if journal.start is None:
+                    journal.record("start", "", {"user": user, "tags": list(tags), "nonce": os.urandom(8).hex()})
+                journal.require_owner(user)
+                if "prompt" in (journal.start or ()):
+                    raise RunError(f"Run {run_id!r} belongs to an Agent. Resume it there, or use another run_id.")
+            yield journal
+        finally:
+            session.users -= 1
+            if session.users:
+                await store.commit()
+            else:
+                del self._active[key]
+                if session.release is not None:
+                    await session.release()
+                    # Not reached if the store failed, since then memory holds more than the store does.
+                    self._idle[key[1:]] = session.journal
+                    if len(self._idle) > _KEPT_RUNS:
+                        self._idle.popitem(last=False)
+
+
+def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
+    """The step of this batch if it is the latest or is unfinished, or else a new one."""
+    listed = [[call.id, call.name, call.arguments] for call in calls]
+    latest = next(reversed(journal.batches), -1)
+    found = None
+    for step, batch in list(journal.batches.items()):
+        is_finished = all(f"{step}.{index}" in journal.results for index in range(len(batch["calls"])))
+        if step != latest and is_finished and not journal.is_busy(f"step {step}"):
+            journal.forget_batch(step)
+        elif _is_same(batch["calls"], listed):
+            found = step
+    journal.forget_writes(time.time() - REPEAT_SECONDS)
+    if found is None:
+        found = latest + 1
+        journal.record("batch", str(found), {"calls": listed})
+    return found
+
+
+def _is_same(recorded: list[list[str]], given: list[list[str]]) -> bool:
+    """The caller may have stored the calls and loaded them again, so key order and spacing do not count."""
+    return len(recorded) == len(given) and all(
+        old[:2] == new[:2] and (old[2] == new[2] or _canonical(old[2]) == _canonical(new[2]))
+        for old, new in zip(recorded, given, strict=True)
+    )
+
+
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(jiter.from_json(arguments.encode(), catch_duplicate_keys=True), sort_keys=True)
+    except ValueError:
+        return arguments

@@ -1,0 +1,155 @@
+"""At most once: intent on disk before a write starts, and no repeat of one that happened or may have."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+
+from ferrule.errors import StoreError, ToolError
+from ferrule.runtime.admit import rebind
+from ferrule.runtime.execute import UNKNOWN_ADVICE, Execution
+from ferrule.runtime.hooks import ask_companion, log_fault
+from ferrule.runtime.journal import Write
+from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.results import looks_like_error, render, scrub
+from ferrule.runtime.run import Call
+from ferrule.store import Event
+from ferrule.text import Json
+
+
+def settlement(outcome: Outcome, how: str, **more: object) -> Json:
+    return {"happened": outcome.status == "ok", "how": how, "outcome": outcome.dump(), **more}
+
+
+def not_applied(name: str, why: str) -> Outcome:
+    outcome = Outcome.failure(
+        ToolError(f"{name} did not take effect: {why}.", "not_applied", "It is safe to call it again.")
+    )
+    outcome.tool = name
+    return outcome
+
+
+async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
+    journal, tool, key = call.run.journal, call.tool, call.attempt_key
+    intent |= {"call": call.key, "tool": tool.name, "effect": tool.effect, "user": call.run.user}
+    intent |= {"arguments": call.arguments.data, "invalidates": tool.invalidates}
+    # Before, in case the process dies in mid-write, and after, for reads that began meanwhile.
+    _invalidate(call)
+    try:
+        is_first = await journal.claim("intent", key, intent)
+    except asyncio.CancelledError:
+        _settle_from_anywhere(call, key, not_applied(tool.name, "it was cancelled before it started"))
+        raise
+    write = journal.writes[key]
+    if not is_first:
+        return await recover(call, write)
+
+    def on_late(outcome: Outcome) -> None:
+        _settle_from_anywhere(call, key, outcome)
+        write.running = False
+
+    execution.on_late, write.running = on_late, True
+    try:
+        outcome = await execution.run()
+    finally:
+        write.running = write.running and execution.is_running
+        _invalidate(call)
+    if outcome.status == "unknown":
+        return await _reconcile(call, write) or outcome
+    journal.record("settled", key, settlement(outcome, "returned"))
+    return outcome
+
+
+def _invalidate(call: Call) -> None:
+    if names := call.tool.invalidates:
+        call.run.journal.store.invalidate(names)
+        flights = call.run.setup.flights
+        for flight in [flight for flight in list(flights) if flight[1] in names]:
+            flights.pop(flight, None)
+
+
+def _settle_from_anywhere(call: Call, key: str, outcome: Outcome) -> None:
+    """Straight to the store, since the run and its event loop may both be over."""
+    journal, record = call.run.journal, settlement(outcome, "late")
+    with contextlib.suppress(StoreError):
+        journal.store.append(Event(journal.run_id, "settled", key, time.time(), record))
+        # If a person settled it first, and wrongly, the record must still show the truth.
+        journal.store.append(Event(journal.run_id, "note", key, time.time(), {"ended_late": outcome.status}))
+        _invalidate(call)
+
+
+async def recover(call: Call, write: Write) -> Outcome:
+    """What became of a write that was started before. It is never run again."""
+    if write.settled is None:
+        await write.journal.refresh()
+    if write.settled is None:
+        await _reconcile(call, write)
+    return known_outcome(call, write)
+
+
+def known_outcome(call: Call, write: Write) -> Outcome:
+    name = write.intent.data["tool"]
+    if write.settled:
+        entry = call.run.catalog.find(name)
+        return Outcome.load(write.settled.data["outcome"], entry.tool if entry else None)
+    message = f"{name} was started, but how it ended was never seen. It may or may not have taken effect."
+    return Outcome.failure(ToolError(message, "unknown", UNKNOWN_ADVICE), "unknown")
+
+
+async def _reconcile(call: Call, write: Write) -> Outcome | None:
+    """Ask the tool's own reconcile function, with the arguments and the idempotency key that the write had."""
+    run, intent = call.run, write.intent
+    entry = run.catalog.find(intent.data["tool"])
+    if entry is None or "reconcile" not in entry.tool.companions or write.running or "undoes" in intent.data:
+        return None
+    original = Call(run.over(write.journal), call.step, 0, call.source)
+    original.take(entry)
+    original.key = original.attempt_key = intent.key
+    try:
+        rebind(original, intent.data["arguments"])
+        found = await ask_companion(original, "reconcile")
+    except Exception as error:
+        log_fault(run, intent.key, f"The reconcile function of {entry.tool.name}", error)
+        return None
+    if found is None:
+        return None
+    if found is False:
+        outcome = not_applied(entry.tool.name, "a check after the fault found no trace of it")
+    else:
+        outcome = scrub(render(found, run.limits.result_bytes), run.scrubber)
+        outcome.tool, outcome.details["untrusted"] = entry.tool.name, not entry.tool.trusted
+    _invalidate(original)
+    await write.journal.claim("settled", intent.key, settlement(outcome, "reconciled"))
+    return known_outcome(call, write)
+
+
+async def refuse_repeat(call: Call) -> Outcome | None:
+    """The answer to a write that is the same as one that happened, or may have."""
+    run = call.run
+    write = run.journal.write_like.get(call.identity) or run.inherited_writes.get(call.identity)
+    if write is None:
+        return None
+    earlier = await recover(call, write)
+    if write.settled is None:
+        message = f"Not run: the same call was made earlier ({write.intent.key}), and may or may not have taken effect."
+        return Outcome.failure(ToolError(message, "unknown", UNKNOWN_ADVICE), "unknown")
+    told = write.journal.results.get(write.intent.data["call"], {}).get("status")
+    # Even where repeats are meant, one that follows an unknown outcome is a retry, once.
+    is_news = told == "unknown" and not write.reported
+    is_recent = write.journal is run.journal and time.time() - write.settled.at < run.repeat_seconds
+    if not write.happened or write.undone or not (is_news or (is_recent and not call.tool.repeatable)):
+        return None
+    write.reported = True
+    outcome = Outcome.failure(
+        ToolError(
+            "Not run: it is a duplicate of an earlier call, which was carried out.",
+            "duplicate",
+            "Use the earlier result. If it really is to be done twice, the user has to ask again.",
+        ),
+        earlier_result=earlier.text,
+    )
+    outcome.details["untrusted"] = earlier.details.get("untrusted", False)
+    outcome.details["duplicate_of"] = call.identity
+    outcome.details["done_before"] = not looks_like_error(earlier.value)
+    return outcome

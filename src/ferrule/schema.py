@@ -1,0 +1,64 @@
+"""Walking a JSON Schema by its keywords, so that property names and data are never taken for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from ferrule.text import Json
+
+_HOLDS_SCHEMAS = (
+    "additionalItems",
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "contains",
+    "else",
+    "if",
+    "items",
+    "not",
+    "oneOf",
+    "prefixItems",
+    "propertyNames",
+    "then",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+)
+_MAPS_TO_SCHEMAS = (
+    "$defs",
+    "definitions",
+    "dependencies",
+    "dependentSchemas",
+    "patternProperties",
+    "properties",
+)
+
+
+def walk(schema: Any) -> Iterator[Json]:
+    """The schema and every schema inside it. A node may be changed when it is yielded."""
+    pending = [schema]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += reversed(node)
+        elif isinstance(node, dict):
+            yield node
+            pending += [node[keyword] for keyword in _HOLDS_SCHEMAS if keyword in node]
+            for keyword in _MAPS_TO_SCHEMAS:
+                if isinstance(members := node.get(keyword), dict):
+                    pending += reversed(members.values())
+
+
+def resolve(root: Json, reference: str) -> Any:
+    """What a local `$ref` points to, or True (anything) where it is not a plain pointer."""
+    if reference != "#" and not reference.startswith("#/"):
+        return True
+    node: Any = root
+    try:
+        for token in unquote(reference).split("/")[1:]:
+            token = token.replace("~1", "/").replace("~0", "~")
+            node = node[int(token)] if isinstance(node, list) else node[token]
+    except (LookupError, ValueError, TypeError):
+        return True
+    return node

@@ -1,0 +1,137 @@
+"""What the journal holds, and the `Store` protocol."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+from ferrule.text import Json
+
+Kind: TypeAlias = Literal[
+    "start",  # A run began: who for, and with what prompt.
+    "status",  # It paused, ended, failed or went on.
+    "reply",  # The model answered a step.
+    "batch",  # The caller's own loop handed over calls.
+    "request",  # A call needs approval.
+    "decision",  # The answer to a request.
+    "intent",  # A write is about to start.
+    "settled",  # Whether that write happened.
+    "result",  # What the model was told about a call.
+    "note",  # Something for the record that no replay depends on.
+]
+
+ANSWERS: dict[Kind, Kind] = {"decision": "request", "settled": "intent"}
+"""A question stays open until an answer with the same key is stored."""
+
+ONCE: frozenset[Kind] = frozenset({*ANSWERS, *ANSWERS.values()})
+"""Of these kinds a run holds at most one event for each key, whichever process wrote first."""
+
+
+@dataclass(slots=True)
+class Event:
+    run_id: str
+    kind: Kind
+    key: str
+    """A step ("3"), a call in it ("3.0"), or a request's id."""
+    at: float
+    data: Json
+    position: int = 0
+    """Its place in the run, from 1. It is 0 until the event has been stored."""
+    seal: bytes = b""
+    """A hash of this event and all before it in the run."""
+
+
+def seal(previous: bytes, event: Event, data: str) -> bytes:
+    """The seal of an event whose data is stored as the JSON text `data`."""
+    fields = f"{event.run_id}\0{event.position}\0{event.kind}\0{event.key}\0{event.at!r}\0{data}"
+    return hashlib.sha256(previous + fields.encode()).digest()
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    number: int
+    """Runs are numbered from 1 without gaps, so a missing one shows."""
+    run_id: str
+    user: str | None
+    status: str
+    """"running" (or its process died), "paused", "done", "stopped", "cancelled", "failed", or "open" for a
+    run that the caller's own loop drives."""
+    started: float
+    updated: float
+    title: str
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """At most `calls` in any `seconds`, among all who use the name."""
+
+    name: str
+    calls: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Cached:
+    at: float
+    """When the read began."""
+    data: Json
+
+
+Release: TypeAlias = Callable[[], Awaitable[None]]
+
+
+class Store(Protocol):
+    """An append-only journal that several processes can share. Any method may raise `StoreError`."""
+
+    def append(self, event: Event) -> None:
+        """Store an event soon, in order. It never blocks, and any thread may call it."""
+
+    async def commit(self) -> None:
+        """Wait until all that was appended would survive the death of this process."""
+
+    async def claim(self, event: Event) -> bool:
+        """Store an event of a `ONCE` kind after all that was appended, safe from a power cut.
+
+        False means that another was first.
+        """
+
+    async def lease(self, run_id: str) -> Release | None:
+        """Take the sole right to work on a run, or get None if it is taken. It lapses if the process dies.
+
+        Releasing it commits first, and goes ahead even if the caller is cancelled. Events that could not be
+        stored are then discarded, since the next holder will decide afresh without them.
+        """
+
+    async def events(self, run_id: str, after: int = 0, seal: bytes = b"") -> Sequence[Event]:
+        """A run's events past the one with this position and seal, in order.
+
+        It raises `NotFoundError` if that event has been pruned, and `TamperedError` if a seal does not hold.
+        """
+
+    async def request(self, request_id: str) -> Event | None:
+        """A request for approval, in whichever run."""
+
+    async def unanswered(self, kind: Kind) -> Sequence[Event]:
+        """The open questions of a kind, oldest first."""
+
+    async def runs(
+        self, *, user: str | None = None, before: int | None = None, limit: int = 20
+    ) -> Sequence[RunSummary]:
+        """The latest runs numbered below `before`, newest first."""
+
+    async def delete(self, run_ids: Sequence[str], note: Event) -> None:
+        """Delete runs, and store `note` with them in one transaction."""
+
+    async def spend(self, quotas: Sequence[Quota], *, dry: bool = False) -> tuple[Quota, float] | None:
+        """Count one call against every quota or, if one is full, against none: then that one and its wait."""
+
+    async def cached(self, key: str) -> Cached | None:
+        """A cached result of any age, unless its tool was invalidated after the read began."""
+
+    def cache(self, key: str, tool: str, entry: Cached) -> None:
+        """Keep a result, dropping the oldest to stay bounded. It is stored as `append` is."""
+
+    def invalidate(self, tools: Sequence[str]) -> None:
+        """Void what is cached for these tools, reads in flight included. It is stored as `append` is."""

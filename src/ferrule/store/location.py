@@ -1,0 +1,68 @@
+"""From `store=` or `FERRULE_STORE` to a store."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import threading
+import weakref
+from pathlib import Path
+from typing import TypeAlias
+
+from ferrule.errors import StoreError
+from ferrule.store.events import Store
+from ferrule.store.sqlite import SQLiteStore
+
+StoreLike: TypeAlias = str | os.PathLike[str] | Store
+
+_PROJECT_MARKERS = (".ferrule", "pyproject.toml", ".git")
+
+_open: weakref.WeakValueDictionary[Path, SQLiteStore] = weakref.WeakValueDictionary()
+_opening = threading.Lock()
+
+
+def open_store(location: StoreLike | None = None) -> Store:
+    """The store at a file path or in "memory". By default, `FERRULE_STORE` or the project's own."""
+    if location is None:
+        location = os.environ.get("FERRULE_STORE") or default_path(Path.cwd())
+    if not isinstance(location, str | os.PathLike):
+        return location
+    if location in ("memory", ":memory:"):
+        return SQLiteStore(None)
+    if "://" in str(location):
+        scheme = str(location).partition("://")[0]
+        raise StoreError(
+            f'A {scheme}:// store is not supported. Set store= or FERRULE_STORE to a file path or "memory".'
+        )
+    path = Path(location).expanduser().resolve()
+    if path.is_dir():
+        path /= "journal.db"
+    with _opening:
+        return _open.setdefault(path, SQLiteStore(path))
+
+
+def default_path(start: Path) -> Path:
+    """The journal of the project that `start` is in, or of `start` itself if it is in none."""
+    for folder in (start, *start.parents):
+        if folder == Path.home() or folder.stat().st_mode & 0o002:
+            break  # What lies in a home folder, or in one that anybody can write to, marks no project.
+        if any((folder / marker).exists() for marker in _PROJECT_MARKERS):
+            return folder / ".ferrule" / "journal.db"
+    return start / ".ferrule" / "journal.db"
+
+
+@atexit.register
+def _flush_all() -> None:
+    for store in list(_open.values()):
+        with contextlib.suppress(StoreError):
+            store.flush()
+
+
+def _reset_all() -> None:
+    for store in list(_open.values()):
+        store.reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_all)

@@ -1,0 +1,144 @@
+"""The SQL that reads and writes events."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+import jiter
+
+from ferrule.errors import NotFoundError, TamperedError
+from ferrule.store.events import ANSWERS, ONCE, Event, Kind, RunSummary, seal
+from ferrule.text import shorten
+
+Entry = tuple[Event, str]
+"""An event, and its data as JSON."""
+
+_POSITION_BITS = 28
+_LAST_POSITION = 2**_POSITION_BITS - 1
+_ANSWER_TO = {question: answer for answer, question in ANSWERS.items()}
+_CLAIMED = (
+    "SELECT runs.id, events.id, events.kind, events.key, at, data, events.seal "
+    "FROM claims JOIN events ON events.id = event JOIN runs ON number = run"
+)
+
+
+@dataclass(slots=True)
+class _Head:
+    number: int
+    events: int
+    seal: bytes
+    status: str
+    updated: float = 0
+
+
+def insert(connection: Connection, entries: list[Entry]) -> None:
+    heads: dict[str, _Head] = {}
+    rows = []
+    for event, data in entries:
+        if (head := heads.get(event.run_id)) is None:
+            if (head := _head(connection, event)) is None:
+                continue  # A late word about a run that has been pruned.
+            heads[event.run_id] = head
+        event_id = head.number << _POSITION_BITS | head.events + 1
+        head.updated = event.at
+        if event.kind in ONCE and not _take_claim(connection, head.number, event, event_id):
+            event.position = 0
+            continue
+        event.position = head.events = head.events + 1
+        event.seal = head.seal = seal(head.seal, event, data)
+        if event.kind == "status":
+            head.status = event.data["status"]
+        rows.append((event_id, event.kind, event.key, event.at, data, event.seal))
+    connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
+    connection.executemany(
+        "UPDATE runs SET events = ?, seal = ?, status = ?, updated = ? WHERE number = ?",
+        [(head.events, head.seal, head.status, head.updated, head.number) for head in heads.values()],
+    )
+
+
+def _head(connection: Connection, event: Event) -> _Head | None:
+    if event.kind != "start":
+        row = connection.execute(
+            "SELECT number, events, seal, status FROM runs WHERE id = ?", (event.run_id,)
+        ).fetchone()
+        return _Head(*row) if row else None
+    prompt = event.data.get("prompt")
+    status = "open" if prompt is None else "running"
+    number = connection.execute(
+        "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, 0, ?, 0, x'')",
+        (event.run_id, event.data["user"], status, event.at, shorten(prompt or "", 200)),
+    ).lastrowid
+    return _Head(number or 0, 0, b"", status)
+
+
+def _take_claim(connection: Connection, run: int, event: Event, event_id: int) -> bool:
+    taken = connection.execute(
+        "INSERT OR IGNORE INTO claims SELECT ?1, ?2, ?3, ?4, "
+        "?5 IS NOT NULL AND NOT EXISTS (SELECT 1 FROM claims WHERE run = ?1 AND kind = ?5 AND key = ?3)",
+        (run, event.kind, event.key, event_id, _ANSWER_TO.get(event.kind)),
+    ).rowcount
+    if taken and (question := ANSWERS.get(event.kind)):
+        connection.execute(
+            "UPDATE claims SET open = 0 WHERE run = ? AND kind = ? AND key = ?", (run, question, event.key)
+        )
+    return bool(taken)
+
+
+def events(connection: Connection, run_id: str, after: int, previous: bytes) -> list[Event]:
+    head = connection.execute("SELECT number, events, seal FROM runs WHERE id = ?", (run_id,)).fetchone()
+    number, count, last_seal = head or (0, 0, b"")
+    if (count, last_seal) == (after, previous):
+        return []
+    first = number << _POSITION_BITS
+    rows = connection.execute(
+        "SELECT id, kind, key, at, data, seal FROM events WHERE id BETWEEN ? AND ? ORDER BY id",
+        (first + after, first + count),
+    ).fetchall()
+    if after and (not rows or rows.pop(0)[-1] != previous):
+        raise NotFoundError(f"Run {run_id!r} has been pruned.")
+    found = []
+    for event_id, kind, key, at, data, stored_seal in rows:
+        event = Event(run_id, kind, key, at, {}, event_id & _LAST_POSITION, stored_seal)
+        previous = seal(previous, event, data)
+        if previous != stored_seal:
+            break
+        event.data = jiter.from_json(data.encode())
+        found.append(event)
+    if after + len(found) != count or previous != last_seal:
+        raise TamperedError(
+            f"The record of run {run_id!r} is damaged or was altered, from event {after + len(found) + 1}. "
+            "Restore the store from a backup."
+        )
+    return found
+
+
+def request(connection: Connection, request_id: str) -> Event | None:
+    row = connection.execute(f"{_CLAIMED} WHERE claims.kind = 'request' AND claims.key = ?", (request_id,)).fetchone()
+    return _event(*row) if row else None
+
+
+def unanswered(connection: Connection, kind: Kind) -> list[Event]:
+    rows = connection.execute(f"{_CLAIMED} WHERE open AND claims.kind = ? ORDER BY at", (kind,)).fetchall()
+    return [_event(*row) for row in rows]
+
+
+def runs(connection: Connection, user: str | None, before: int | None, limit: int) -> list[RunSummary]:
+    rows = connection.execute(
+        "SELECT number, id, user, status, started, updated, title FROM runs "
+        f"WHERE number < ?1 {'' if user is None else 'AND user = ?2'} ORDER BY number DESC LIMIT ?3",
+        (before or 2**62, user, limit),
+    ).fetchall()
+    return [RunSummary(*row) for row in rows]
+
+
+def delete(connection: Connection, run_id: str) -> None:
+    for (number,) in connection.execute("SELECT number FROM runs WHERE id = ?", (run_id,)).fetchall():
+        first = number << _POSITION_BITS
+        connection.execute("DELETE FROM events WHERE id BETWEEN ? AND ?", (first, first + _LAST_POSITION))
+        connection.execute("DELETE FROM claims WHERE run = ?", (number,))
+        connection.execute("DELETE FROM runs WHERE number = ?", (number,))
+
+
+def _event(run_id: str, event_id: int, kind: Kind, key: str, at: float, data: str, stored_seal: bytes) -> Event:
+    return Event(run_id, kind, key, at, jiter.from_json(data.encode()), event_id & _LAST_POSITION, stored_seal)

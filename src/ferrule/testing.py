@@ -1,0 +1,73 @@
+"""A scripted model, for testing tools and agents with no key and no network."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import pydantic_core
+
+from ferrule.models import Emit, ModelRequest, Reply, Text, ToolCall, ToolResult, ToolResults, Usage
+from ferrule.models.model import TextDelta
+from ferrule.runtime.limits import BYTES_PER_TOKEN
+
+__all__ = ["ScriptedModel", "call"]
+
+Turn: TypeAlias = str | ToolCall | Sequence[str | ToolCall] | Reply | Exception
+
+
+def call(tool: str, /, **arguments: Any) -> ToolCall:
+    """A call for a script, or for `Runtime.execute`."""
+    return ToolCall(f"call_{os.urandom(6).hex()}", tool, pydantic_core.to_json(arguments).decode())
+
+
+class ScriptedModel:
+    """Gives each turn in order: text, a call, a list of those, a whole `Reply`, or an exception to raise.
+
+    A turn may also be a function that takes the `ModelRequest` and returns one. Usage is an estimate from sizes.
+    """
+
+    name = "scripted"
+
+    def __init__(self, *turns: Turn | Callable[[ModelRequest], Turn], window: int | None = None) -> None:
+        self.window = window
+        self.requests: list[ModelRequest] = []
+        """What it has been asked."""
+        self._turns = turns
+
+    @property
+    def results(self) -> list[ToolResult]:
+        """The tool results in the latest request."""
+        messages = self.requests[-1].messages
+        return [result for message in messages if isinstance(message, ToolResults) for result in message.results]
+
+    async def reply(self, request: ModelRequest, emit: Emit) -> Reply:
+        request = dataclasses.replace(request, messages=list(request.messages))
+        self.requests.append(request)
+        if len(self.requests) > len(self._turns):
+            raise AssertionError(f"The script has {len(self._turns)} turns, and the model was asked for another.")
+        turn = self._turns[len(self.requests) - 1]
+        turn = turn(request) if callable(turn) else turn
+        if isinstance(turn, Exception):
+            raise turn
+        reply = copy.deepcopy(turn) if isinstance(turn, Reply) else _reply(turn, request)
+        for part in reply.parts:
+            if isinstance(part, Text):
+                for word in re.findall(r"\s*\S+|\s+", part.text):
+                    emit(TextDelta(word))
+            elif isinstance(part, ToolCall):
+                emit(part)
+        await asyncio.sleep(0)
+        return reply
+
+
+def _reply(turn: str | ToolCall | Sequence[str | ToolCall], request: ModelRequest) -> Reply:
+    items = [turn] if isinstance(turn, str | ToolCall) else turn
+    reply = Reply([Text(item) if isinstance(item, str) else copy.copy(item) for item in items], cost=0)
+    reply.usage = Usage(request.size // BYTES_PER_TOKEN + 1, reply.size // BYTES_PER_TOKEN + 1)
+    return reply

@@ -1,0 +1,192 @@
+"""From the text that a model wrote to arguments that a tool may run on. One rule serves every kind of tool."""
+
+from __future__ import annotations
+
+import decimal
+import functools
+import itertools
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import jiter
+import jsonschema_rs
+
+from ferrule.errors import ToolDefinitionError, ToolError
+from ferrule.text import Json, did_you_mean, digest, shorten
+from ferrule.tools.shape import Shape, join_path
+
+_MOST_PROBLEMS = 8
+_MISMATCHES = ("type", "enum", "const")
+_EXACT = decimal.Context(prec=1000, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+
+
+@dataclass(slots=True)
+class Arguments:
+    data: Json
+    """As JSON, after any repairs."""
+    values: dict[str, Any]
+    """As the function's types ask."""
+    repairs: list[str]
+
+
+def parse_arguments(text: str, *, max_bytes: int, max_depth: int) -> Any:
+    """The JSON value in `text`. Nothing is ever completed, dropped or chosen between."""
+    if len(text) > max_bytes or len(raw := text.encode(errors="replace")) > max_bytes:
+        raise ToolError(
+            f"The arguments are over the limit of {max_bytes:,} bytes, so nothing ran.",
+            "arguments_too_large",
+            "Send less at a time.",
+        )
+    try:
+        value = jiter.from_json(raw.strip() or b"{}", allow_inf_nan=False, catch_duplicate_keys=True)
+        too_deep = raw.count(b"{") + raw.count(b"[") > max_depth and _depth(value) > max_depth
+        if not too_deep:
+            jiter.to_json(value, allow_inf_nan=False)  # 1e999 is read as infinity.
+            return value
+    except ValueError as error:
+        if str(error).startswith("EOF while parsing"):
+            raise cut_off() from None
+        if not str(error).startswith("recursion limit"):
+            raise ToolError(
+                f"The arguments are not valid JSON ({shorten(str(error), 200)}), so nothing ran.",
+                "invalid_json",
+                "Call again with exactly one JSON object. For several calls, make each one separately.",
+            ) from None
+    raise ToolError(
+        f"The arguments are nested deeper than the limit of {max_depth}, so nothing ran.",
+        "arguments_too_large",
+        "Send a flatter value.",
+    )
+
+
+def cut_off() -> ToolError:
+    return ToolError(
+        "The call was cut off before it was complete, so nothing ran.",
+        "cut_off",
+        "Make the call again in full. If it was long, split the work into smaller calls.",
+    )
+
+
+def invalid(problems: Iterator[str]) -> ToolError:
+    listed = [shorten(problem, 400) for problem in itertools.islice(problems, _MOST_PROBLEMS + 1)]
+    if len(listed) > _MOST_PROBLEMS:
+        listed[-1] = "There are more."
+    return ToolError(
+        "The arguments are invalid, so nothing ran. " + " ".join(dict.fromkeys(listed)),
+        "invalid_arguments",
+        "Correct them and call again.",
+    )
+
+
+class Parameters:
+    """A tool's schema, and the check of arguments against it.
+
+    Args:
+        convert: Turns JSON text that fits the schema into Python values. Without it, they stay JSON.
+    """
+
+    def __init__(self, schema: Json, convert: Callable[[str], dict[str, Any]] | None = None) -> None:
+        self.schema = schema
+        self._convert = convert
+        self._shape = Shape(schema, [schema])
+        try:
+            self._validator = jsonschema_rs.validator_for(
+                schema,
+                offline=True,
+                # A function's types have already said what its formats and patterns mean.
+                validate_formats=convert is None,
+                pattern_options=jsonschema_rs.FancyRegexOptions(syntax="engine" if convert else "ecma262"),
+            )
+        except jsonschema_rs.ValidationError as error:
+            place = functools.reduce(join_path, error.instance_path, "")
+            remedy = " Put what it refers to under $defs." if error.kind.name == "$ref" else ""
+            raise ToolDefinitionError(
+                f"its schema is not valid{' at ' + place if place else ''}: {shorten(error.message, 300)}.{remedy}"
+            ) from None
+
+    def validate(self, data: Any, text: str) -> Arguments:
+        """Check `data`, which was parsed from `text`. Input that is valid is never changed."""
+        repairs: list[str] = []
+        if not self._fits(data):
+            data = self._shape.repair(data, repairs)
+            if not self._fits(data):
+                raise invalid(self._problems(data))
+            text = jiter.to_json(data).decode()
+        return Arguments(data, self._convert(text if data else "{}") if self._convert else data, repairs)
+
+    def identity(self, arguments: Arguments) -> str:
+        """The same for arguments that differ only in key order, spelled-out defaults, or 5 against 5.0."""
+        data = self.defaults | arguments.data
+        for name, value in data.items():
+            if isinstance(arguments.values.get(name), Decimal):
+                data[name] = str(Decimal(str(value)).normalize(_EXACT))
+        return digest(json.dumps(_plain_numbers(data), sort_keys=True).encode())
+
+    @functools.cached_property
+    def defaults(self) -> Json:
+        properties = self.schema.get("properties", {}).items()
+        return {name: item["default"] for name, item in properties if isinstance(item, dict) and "default" in item}
+
+    def _fits(self, data: Any) -> bool:
+        # A schema made from a function already refuses unknown keys at every depth.
+        return self._validator.is_valid(data) and (
+            self._convert is not None or next(self._shape.unknown_keys(data), None) is None
+        )
+
+    def _problems(self, data: Any) -> Iterator[str]:
+        has_unknown = False
+        for path, key, known in self._shape.unknown_keys(data):
+            has_unknown = True
+            hint = did_you_mean(key, known) or f" The keys are: {', '.join(known) or 'none'}."
+            yield f"{shorten(join_path(path, key), 100)}: there is no such parameter.{hint}"
+        for error in self._validator.iter_errors(data):
+            for cause in _causes(error):
+                if cause.kind.name != "additionalProperties" or not has_unknown:
+                    yield f"{functools.reduce(join_path, cause.instance_path, '') or 'arguments'}: {_describe(cause)}."
+
+
+def _causes(error: jsonschema_rs.ValidationError) -> list[jsonschema_rs.ValidationError]:
+    """For a union, the errors of the member that the value comes closest to."""
+    branches = [
+        branch
+        for branch in filter(None, getattr(error.kind, "context", ()))
+        if all(cause.instance_path != error.instance_path or cause.kind.name not in _MISMATCHES for cause in branch)
+    ]
+    if not branches:
+        return [error]
+    closest = min(branches, key=lambda branch: sum(9 if cause.kind.name == "const" else 1 for cause in branch))
+    return [cause for inner in closest for cause in _causes(inner)]
+
+
+def _describe(error: jsonschema_rs.ValidationError) -> str:
+    value = jiter.to_json(error.instance).decode()
+    causes = [cause for branch in getattr(error.kind, "context", [[error]]) for cause in branch]
+    if causes and all(cause.kind.name in _MISMATCHES for cause in causes):
+        expected = [option for cause in causes for option in _options(cause.kind)]
+        return f"got {shorten(value, 80)}, expected {' or '.join(dict.fromkeys(expected))}"
+    return error.message.replace(value, shorten(value, 80))
+
+
+def _options(kind: jsonschema_rs.ValidationErrorKind) -> list[str]:
+    if kind.name == "type":
+        return list(kind.value)
+    return [jiter.to_json(option).decode() for option in (kind.value if kind.name == "enum" else [kind.value])]
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [member for item in level for member in (item.values() if isinstance(item, dict) else item)]
+    return depth
+
+
+def _plain_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain_numbers(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_plain_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

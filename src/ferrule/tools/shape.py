@@ -1,0 +1,176 @@
+"""What a schema says about each position in a value: which keys it knows, and which types it takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import jiter
+
+from ferrule.names import wire_name
+from ferrule.schema import resolve
+from ferrule.text import Json
+
+_ALL_TYPES = frozenset({"null", "boolean", "number", "string", "array", "object"})
+_TYPE_NAMES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+_COMBINERS = ("allOf", "anyOf", "oneOf")
+
+
+class Shape:
+    """All the schemas that may apply at one position. Where they differ, it takes the most lenient view."""
+
+    def __init__(self, root: Json, schemas: list[Any], known: dict[tuple[int, ...], Shape] | None = None) -> None:
+        self._root, self._schemas = root, schemas
+        self._known = {} if known is None else known
+        self._members: dict[str, Shape] = {}
+
+    def unknown_keys(self, value: Any, path: str = "") -> Iterator[tuple[str, str, list[str]]]:
+        """Each key that the schema does not name: its place, itself, and the keys that would do."""
+        if isinstance(value, dict):
+            for key, member in value.items():
+                if self._is_closed and key not in self._keys:
+                    yield path, key, self._keys
+                elif isinstance(member, dict | list):
+                    yield from self._member(key).unknown_keys(member, join_path(path, key))
+        elif isinstance(value, list):
+            for index, item in enumerate(value):
+                if isinstance(item, dict | list):
+                    yield from self._item(index).unknown_keys(item, join_path(path, index))
+
+    def repair(self, value: Any, repairs: list[str], path: str = "") -> Any:
+        """Undo the slips that have one reading and lose nothing, noting each in `repairs`."""
+        if isinstance(value, str) and "string" not in self._types:
+            try:
+                decoded = jiter.from_json(value.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
+            except ValueError:
+                return value
+            if _TYPE_NAMES[type(decoded)] not in self._types:
+                return value
+            repairs.append(f"{path or 'arguments'}: decoded from a string")
+            value = decoded
+        if isinstance(value, list):
+            return [self._item(at).repair(item, repairs, join_path(path, at)) for at, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        repaired = {}
+        for key, member in value.items():
+            if key in self._aliases and self._aliases[key] not in value:
+                key = self._aliases[key]
+            shape, place = self._member(key), join_path(path, key)
+            if member is None and "null" not in shape._types and key in self._optional:
+                repairs.append(f"{place}: null taken as left out")
+            else:
+                repaired[key] = shape.repair(member, repairs, place)
+        return repaired
+
+    def _at(self, schemas: list[Any]) -> Shape:
+        schemas = schemas or [True]
+        identity = tuple(map(id, schemas))
+        if identity not in self._known:
+            self._known[identity] = Shape(self._root, schemas, self._known)
+        return self._known[identity]
+
+    def _member(self, key: str) -> Shape:
+        if (shape := self._members.get(key)) is None:
+            found = [
+                branch.get("properties", {}).get(key, True if "patternProperties" in branch else None)
+                or branch.get("additionalProperties")
+                for branch in self._branches
+            ]
+            shape = self._at([schema for schema in found if schema])
+            if key in self._keys:
+                self._members[key] = shape
+        return shape
+
+    def _item(self, index: int) -> Shape:
+        found = []
+        for branch in self._branches:
+            leading, rest = branch.get("prefixItems", ()), branch.get("items")
+            if isinstance(rest, list):
+                leading, rest = rest, branch.get("additionalItems")
+            found.append(leading[index] if index < len(leading) else rest)
+        return self._at([schema for schema in found if schema is not None])
+
+    @cached_property
+    def _branches(self) -> list[Json]:
+        branches: dict[int, Json] = {}
+        pending = list(self._schemas)
+        while pending:
+            if isinstance(node := pending.pop(), dict) and id(node) not in branches:
+                branches[id(node)] = node
+                pending += [member for keyword in _COMBINERS for member in node.get(keyword, ())]
+                pending += [node.get("if"), node.get("then"), node.get("else")]
+                pending += [
+                    *node.get("dependentSchemas", {}).values(),
+                    *node.get("dependencies", {}).values(),
+                ]
+                if "$ref" in node:
+                    pending.append(resolve(self._root, node["$ref"]))
+        return list(branches.values())
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        named = (
+            key for branch in self._branches for part in ("properties", "required") for key in branch.get(part, ())
+        )
+        return list(dict.fromkeys(named))
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        return {alias: key for key in self._keys if (alias := wire_name(key)) not in self._keys}
+
+    @cached_property
+    def _optional(self) -> set[str]:
+        return {
+            key
+            for branch in self._branches
+            for key in branch.get("properties", ())
+            if key not in branch.get("required", ())
+        }
+
+    @cached_property
+    def _is_closed(self) -> bool:
+        """An object that lists its properties takes no others, unless it says so."""
+        lists_properties = False
+        for branch in self._branches:
+            extra = branch.get("additionalProperties", branch.get("unevaluatedProperties", False))
+            if extra is not False or "patternProperties" in branch:
+                return False
+            if branch.get("properties") or (branch is self._root and "properties" in branch):
+                lists_properties = True
+            elif branch.get("type") == "object" and branch.keys().isdisjoint(("$ref", *_COMBINERS)):
+                return False
+        return lists_properties
+
+    @cached_property
+    def _types(self) -> frozenset[str]:
+        return frozenset().union(*(self._types_of(schema, ()) for schema in self._schemas))
+
+    def _types_of(self, schema: Any, following: tuple[str, ...]) -> frozenset[str]:
+        if not isinstance(schema, dict):
+            return _ALL_TYPES if schema else frozenset()
+        types = _ALL_TYPES
+        if named := schema.get("type"):
+            types &= {name.replace("integer", "number") for name in ([named] if isinstance(named, str) else named)}
+        if "const" in schema or "enum" in schema:
+            types &= {_TYPE_NAMES[type(option)] for option in schema.get("enum", [schema.get("const")])}
+        if (reference := schema.get("$ref")) and reference not in following:
+            types &= self._types_of(resolve(self._root, reference), (*following, reference))
+        for member in schema.get("allOf", ()):
+            types &= self._types_of(member, following)
+        for members in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
+            types &= frozenset().union(*(self._types_of(member, following) for member in members))
+        return types
+
+
+def join_path(path: str, step: str | int) -> str:
+    return f"{path}[{step}]" if isinstance(step, int) else f"{path}.{step}" if path else step
