@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 import jiter
 
@@ -56,6 +56,8 @@ class ModelRequest:
     tools: Offer = field(default_factory=Offer)
     instructions: str | None = None
     tool_choice: ToolChoice = AUTO
+    output: ToolSpec | None = None
+    """The schema of the answer, whose root is an object. It is set only if `output_mode` said "native"."""
 
     @property
     def size(self) -> int:
@@ -110,3 +112,13 @@ class Model(Protocol):
         `emit` is called on the event loop. A `ToolCall` may be emitted as soon as its arguments have ended,
         so that a read can start early; calls are then emitted in order, with none left out before them.
         """
+
+
+OutputMode: TypeAlias = Literal["native", "tool", "prompt"]
+
+
+@runtime_checkable
+class ChoosesOutputMode(Protocol):
+    """A model that knows how it is best asked for typed output. Any other is given a tool to answer with."""
+
+    def output_mode(self, output: ToolSpec, tools: Offer) -> OutputMode: ...
