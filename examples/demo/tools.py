@@ -61,15 +61,9 @@ def count_words(path: str) -> int:
     if not file.is_relative_to(PROJECT):
         raise ToolError(f"{path} is outside the project.", "forbidden", "Give a path inside the project.")
     if not file.is_file():
-        names = [
-            str(other.relative_to(PROJECT))
-            for other in file.parent.glob("*")
-            if other.is_relative_to(PROJECT)
-        ]
+        names = [str(other.relative_to(PROJECT)) for other in file.parent.glob("*") if other.is_relative_to(PROJECT)]
         similar = difflib.get_close_matches(path, names, n=1)
-        raise ToolError(
-            f"There is no file {path}.", "not_found", f"Did you mean {similar[0]}?" if similar else None
-        )
+        raise ToolError(f"There is no file {path}.", "not_found", f"Did you mean {similar[0]}?" if similar else None)
     with file.open(encoding="utf-8", errors="replace") as lines:
         return sum(len(line.split()) for line in lines)
 

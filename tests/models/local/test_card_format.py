@@ -40,9 +40,7 @@ def test_arguments_are_passed_as_written() -> None:
 
 def test_a_call_is_emitted_before_the_next_is_written() -> None:
     writer, seen = ScriptedWriter(listed(OSLO, ROME)), []
-    CardFormat().reply(
-        ModelRequest([QUESTION], OFFER), writer, lambda _: seen.append("Rome" in writer.written)
-    )
+    CardFormat().reply(ModelRequest([QUESTION], OFFER), writer, lambda _: seen.append("Rome" in writer.written))
     assert seen == [False, True]
 
 

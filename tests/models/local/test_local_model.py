@@ -42,9 +42,7 @@ def saved(tmp_path_factory: pytest.TempPathFactory) -> Path:
     import transformers
 
     folder = tmp_path_factory.mktemp("saved")
-    transformers.AutoModelForCausalLM.from_pretrained(
-        SMALL, dtype="float32", use_kernels=False
-    ).save_pretrained(folder)
+    transformers.AutoModelForCausalLM.from_pretrained(SMALL, dtype="float32", use_kernels=False).save_pretrained(folder)
     transformers.AutoTokenizer.from_pretrained(SMALL).save_pretrained(folder)
     return folder
 
@@ -79,12 +77,8 @@ async def test_drafts_and_the_cache_change_no_word(saved: Path) -> None:
     for question in ["Repeat this: the red fox ran over the old bridge.", "What is the capital of France?"]:
         chat = [{"role": "system", "content": instructions}, {"role": "user", "content": question}]
         prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
-        plain = network.generate(**prompt, max_new_tokens=30, do_sample=False)[
-            0, prompt["input_ids"].shape[1] :
-        ]
-        replies.append(
-            await model.reply(ModelRequest([UserMessage(question)], instructions=instructions), ignore)
-        )
+        plain = network.generate(**prompt, max_new_tokens=30, do_sample=False)[0, prompt["input_ids"].shape[1] :]
+        replies.append(await model.reply(ModelRequest([UserMessage(question)], instructions=instructions), ignore))
         assert replies[-1].text == tokenizer.decode(plain, skip_special_tokens=True).strip()
     assert replies[1].usage.cache_read_tokens > 128
     assert replies[1].finish == "stop"

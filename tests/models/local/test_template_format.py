@@ -15,10 +15,7 @@ QUESTION = UserMessage("Weather in Oslo?")
 def with_tools(messages: list[Json], tools: list[Json]) -> str:
     text = f"system: {json.dumps(tools)}\n"
     for message in messages:
-        calls = [
-            f"<tool_call>\n{json.dumps(call['function'])}\n</tool_call>"
-            for call in message.get("tool_calls", [])
-        ]
+        calls = [f"<tool_call>\n{json.dumps(call['function'])}\n</tool_call>" for call in message.get("tool_calls", [])]
         text += f"{message['role']}: {message['content']}{''.join(calls)}\n"
     return text + "assistant: "
 

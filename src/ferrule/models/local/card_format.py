@@ -68,11 +68,7 @@ def _next_calls(request: ModelRequest, exchanges: list[Exchange], writer: Writer
     # After a failure the model starts a new list, with the calls that it corrects.
     done = [] if current.fresh_failures else [step.call for step in current.successes]
     listed = open_list(done)
-    if (
-        done
-        and not required
-        and writer.log_odds(Prompt(messages, opening=listed), ', {"', "]</") < _LOG_ODDS_TO_GO_ON
-    ):
+    if done and not required and writer.log_odds(Prompt(messages, opening=listed), ', {"', "]</") < _LOG_ODDS_TO_GO_ON:
         return
     if done or required:
         start = CALL_START + (f'{choice.name}", "arguments":' if choice.name else "")
@@ -82,9 +78,7 @@ def _next_calls(request: ModelRequest, exchanges: list[Exchange], writer: Writer
         plan = read_calls(writer.write(Prompt(messages)))
     if choice.name:
         plan = itertools.takewhile(lambda call: call.name == choice.name, plan)
-    yield from ready_calls(
-        plan, current.question, made=[] if required else [step.call for step in current.steps]
-    )
+    yield from ready_calls(plan, current.question, made=[] if required else [step.call for step in current.steps])
 
 
 def _calls_messages(request: ModelRequest, exchanges: list[Exchange]) -> list[Json]:

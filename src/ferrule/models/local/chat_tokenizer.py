@@ -16,9 +16,7 @@ class ChatTokenizer:
         added = [re.escape(token) for token in tokenizer.get_added_vocab() if len(token.strip()) > 1]
         self._added_token = re.compile("|".join(added) or "(?!)")
         try:
-            self._has_system_role = "probe" in self.render(
-                [turn("system", "probe"), turn("user", "Go.")], None
-            )
+            self._has_system_role = "probe" in self.render([turn("system", "probe"), turn("user", "Go.")], None)
         except Exception:  # A template is a program, and may refuse a role in any way it likes.
             self._has_system_role = False
 

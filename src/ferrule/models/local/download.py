@@ -26,11 +26,7 @@ def progress_class(source: str, job: Job) -> type:
             nonlocal last_notice
             job.check()
             self.n += n or 0
-            if (
-                self._counts_bytes
-                and self.total
-                and time.monotonic() - last_notice >= _SECONDS_BETWEEN_NOTICES
-            ):
+            if self._counts_bytes and self.total and time.monotonic() - last_notice >= _SECONDS_BETWEEN_NOTICES:
                 last_notice = time.monotonic()
                 job.emit(Notice(f"Downloading {source}: {self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"))
 

@@ -50,14 +50,11 @@ class _ReplyWriter:
     def log_odds(self, prompt: Prompt, first: str, second: str) -> float:
         # Each is tokenized with the opening, whose last characters may merge with it.
         one, other = (
-            self._encode(dataclasses.replace(prompt, opening=prompt.opening + ending))
-            for ending in (first, second)
+            self._encode(dataclasses.replace(prompt, opening=prompt.opening + ending)) for ending in (first, second)
         )
         shared = shared_length(one, other)
         decoder = self._decoder_for(prompt, one[:shared])
-        likelihoods = [
-            decoder.log_likelihood(one[:shared], text[shared:], self._job.check) for text in (one, other)
-        ]
+        likelihoods = [decoder.log_likelihood(one[:shared], text[shared:], self._job.check) for text in (one, other)]
         return likelihoods[0] - likelihoods[1]
 
     def _tokens_after(self, prompt: Prompt) -> Iterator[int]:

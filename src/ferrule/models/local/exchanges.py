@@ -28,9 +28,7 @@ class Step:
         if arguments is None:
             listed = shorten(self.call.arguments, 200)
         else:
-            listed = ", ".join(
-                f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items()
-            )
+            listed = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items())
         verb = "failed:" if self.result.is_error else "returned"
         return f"{self.call.name}({listed}) {verb} {self.result.content}"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import platform
 import threading
 import warnings
@@ -32,9 +33,7 @@ def load(source: str, device: str | None, job: Job) -> Engine:
         raise ModelError('The local model needs a newer transformers. Run: pip install "transformers>=5.27"')
     folder = Path(source).expanduser()
     if not folder.is_dir() and (source.startswith((".", "~")) or folder.is_absolute() or folder.exists()):
-        raise ModelError(
-            f"Cannot load {source}: there is no such folder. Name the folder that holds config.json."
-        )
+        raise ModelError(f"Cannot load {source}: there is no such folder. Name the folder that holds config.json.")
     try:
         with _quiet():
             place = torch.device(device or _best_device())
@@ -59,15 +58,17 @@ def _load(source: str, device: Any, job: Job, **fetching: Any) -> Engine:
     network, report = transformers.AutoModelForCausalLM.from_pretrained(
         source,
         config=config,
-        dtype=_dtype(device),
+        dtype="auto",
         output_loading_info=True,
-        use_kernels=False,  # On a GPU, the default is to fetch and run code from the hub.
+        use_kernels=False,  # By default, transformers may fetch kernels from the hub and run them.
         **(options | fetching),
     )
     if report["missing_keys"]:  # They would be filled with noise.
         raise ValueError(f"{len(report['missing_keys'])} of its weights are missing")
     job.check()
     network.to(device)
+    if _emulates_bfloat16(device) and _has_room_for_float32(network):
+        network.float()
     with torch.inference_mode():  # A first pass, so that its warnings and failures come now.
         network(input_ids=torch.tensor([[0]], device=device))
     return Engine(network, tokenizer)
@@ -79,19 +80,23 @@ def _best_device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def _dtype(device: Any) -> Any:
-    """The stored precision, except on an x86 CPU that would have to emulate bfloat16."""
+def _emulates_bfloat16(device: Any) -> bool:
+    """Such a CPU reads a prompt several times faster in float32."""
     on_x86 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
-    has_bfloat16 = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return torch.float32 if on_x86 and not has_bfloat16 else "auto"
+    return on_x86 and not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def _has_room_for_float32(network: Any) -> bool:
+    if not hasattr(os, "sysconf"):
+        return False
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return bool(4 * network.num_parameters() < memory / 2)
 
 
 def _explain(error: Exception, *, is_folder: bool) -> str:
     reason = shorten(str(error).strip().partition("\n")[0] or type(error).__name__, 240).rstrip(". ")
     if "trust_remote_code" in str(error):
-        return (
-            "it needs code of its own, which Ferrule never runs. Choose a model that transformers supports."
-        )
+        return "it needs code of its own, which Ferrule never runs. Choose a model that transformers supports."
     if isinstance(error, (RuntimeError, AssertionError, MemoryError)):
         return f"{reason}. Check the free memory and device=, or choose a smaller model."
     if is_folder:

@@ -64,9 +64,7 @@ class LocalModel:
             raise
         except Exception as error:  # Such as a full GPU, or a template that refuses the conversation.
             reason = shorten(" ".join(f"{type(error).__name__}: {error}".split()), 300).rstrip(".")
-            raise ModelError(
-                f"{self.name} failed: {reason}. Try a shorter request or another model."
-            ) from error
+            raise ModelError(f"{self.name} failed: {reason}. Try a shorter request or another model.") from error
 
     def _load(self, job: Job) -> Engine:
         job.emit(Notice(f"Loading {self._source}"))  # The imports alone take seconds.
