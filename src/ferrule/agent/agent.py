@@ -132,7 +132,8 @@ class Agent(Generic[Output]):
             await release()
 
     async def _start(self, run: Run, prompt: str, options: RunOptions) -> Json:
-        start: Json = {"user": run.user, "prompt": prompt, "agent": self.name, "nonce": os.urandom(8).hex()}
+        start: Json = {"user": run.user, "prompt": prompt, "agent": self.name, "model": self.model.name}
+        start["nonce"] = os.urandom(8).hex()
         if self.instructions:
             start["instructions"] = encodable(self.instructions)
         if tags := options.get("tags"):

@@ -57,7 +57,7 @@ class Budget:
             if self._unpriced:
                 return (
                     "cost",
-                    f"The price of {self._unpriced} is not known, so the budget cannot be kept. Give the model a price=.",
+                    f"The price of {self._unpriced} is not known, so no budget can be kept. Set its price=.",
                 )
             if (spent := run.model_cost + run.journal.tool_cost) >= limits.cost or run.over_budget:
                 return (

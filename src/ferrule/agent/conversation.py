@@ -22,6 +22,7 @@ async def close_run(run: Run, earlier_id: str) -> None:
                 Reply.load(journal.replies[step]).calls
             )
         journal.mark("stopped", reason="continued", by=run.journal.run_id)
+        journal.record("note", "", {"continued_by": run.journal.run_id})  # Now it is not old enough to prune.
 
 
 async def earlier_history(run: Run) -> list[Message]:

@@ -56,6 +56,7 @@ class Loop:
         self._outcomes: list[Outcome] = []
         self._warnings: list[str] = []
         self._text = ""
+        self._has_asked = False
         # Words that a guardrail may yet refuse are not streamed.
         self._holds_text = any(guardrail.output for guardrail in run.setup.policy.guardrails)
 
@@ -141,7 +142,8 @@ class Loop:
         self._make_ids_unique(reply)
         record = reply.dump()
         record["seconds"] = round(time.perf_counter() - began, 6)
-        record["schema_bytes"] = self._offer.size
+        if not self._has_asked:
+            record["offered"], self._has_asked = self._offer.sizes, True
         run.journal.record("reply", str(step), record)
         return reply
 

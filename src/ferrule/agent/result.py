@@ -25,7 +25,7 @@ class Result(Generic[Output]):
     """The model's last words, also when it did not finish."""
     pending: list[Request] = field(default_factory=list)
     reason: str | None = None
-    """Why it stopped: "steps", "repeats", "tokens", "cost", "seconds", "length", "refusal", "blocked" or "continued"."""
+    """Why it stopped: the name of a limit, or "length", "refusal", "blocked" or "continued"."""
     outcomes: list[Outcome] = field(default_factory=list, repr=False)
     """Of every call, in order."""
     warnings: list[str] = field(default_factory=list)

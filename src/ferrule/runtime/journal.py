@@ -73,6 +73,7 @@ class Journal:
         self.steered_after: float = float("inf")
         """The first step that brought untrusted content."""
         self.tool_cost = 0.0
+        self.updated = 0.0
         self._by_request: dict[str, Ask] = {}
         self._position, self._seal = 0, b""
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] | None = None
@@ -143,7 +144,7 @@ class Journal:
         return self
 
     def _apply(self, event: Event) -> None:
-        kind, key, data = event.kind, event.key, event.data
+        kind, key, data, self.updated = event.kind, event.key, event.data, event.at
         if kind == "result":
             self.results[key] = data
             self.tool_cost += data.get("cost", 0)

@@ -86,10 +86,15 @@ class Runtime:
             self._default_store = (location, open_store())
         return self._default_store[1]
 
+    @property
+    def tools(self) -> Sequence[Tool[..., Any]]:
+        """All of its tools, whoever may use them."""
+        return self._listed_catalog().tools
+
     def schemas(self, dialect: str, *, user: str | None = None) -> list[Any]:
         """The definitions of the tools that `user` may have, as that provider's SDK takes them."""
-        catalog = run_sync(self._current_catalog()) if self._toolsets else self._catalog
-        definitions: list[Any] = jiter.from_json(jiter.to_json(codec_for(dialect).tools(catalog.offer(user).specs)))
+        specs = self._listed_catalog().offer(user).specs
+        definitions: list[Any] = jiter.from_json(jiter.to_json(codec_for(dialect).tools(specs)))
         return definitions
 
     async def execute(
@@ -196,6 +201,9 @@ class Runtime:
         run = Run(self._setup, catalog, journal, user, limits or self.limits, deps, emit)
         run.tracer = find_tracer()
         return run
+
+    def _listed_catalog(self) -> Catalog:
+        return run_sync(self._current_catalog()) if self._toolsets else self._catalog
 
     async def _current_catalog(self) -> Catalog:
         tools = list(self._tools)

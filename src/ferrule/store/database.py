@@ -83,7 +83,7 @@ class Database:
             raise StoreError(f"{path} is another program's database. Set store= or FERRULE_STORE to a new file.")
         if version > FORMAT_VERSION:
             raise StoreError(
-                f"The store {path} has format {version}, and this Ferrule reads up to {FORMAT_VERSION}. Upgrade Ferrule."
+                f"The store {path} has format {version}, but this Ferrule reads up to {FORMAT_VERSION}. Upgrade it."
             )
         return False
 

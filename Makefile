@@ -1,0 +1,50 @@
+# Everything is installed into .venv, from a bare Python 3.11 or newer.
+PYTHON ?= python3
+MODEL ?= local
+REQUEST ?= Find the 1000th prime and the 2000th prime, then multiply them.
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Recipes read these from the environment, so that quotes and semicolons in them stay text.
+export MODEL
+export DEMO_REQUEST = $(value REQUEST)
+
+.PHONY: demo test lint test-model soak bench
+
+demo: $(if $(filter local local:%,$(MODEL)),.venv/local,.venv/base)
+	@$(BIN)/ferrule run examples/demo/tools.py "$$DEMO_REQUEST" --model "$$MODEL"
+
+test: lint
+	$(BIN)/pytest -q
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test-model: .venv/dev .venv/local
+	$(BIN)/pytest -q -m model
+
+soak: .venv/dev
+	$(BIN)/python -m tests.soak $(ARGS)
+
+bench: .venv/dev
+	$(BIN)/python -m benchmarks.overhead $(ARGS)
+	$(BIN)/python -m benchmarks.safety
+
+.venv/base: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Ferrule needs Python 3.11 or newer. Name one with PYTHON=.")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev: .venv/base
+	$(INSTALL) --group dev
+	@touch $@
+
+.venv/local: .venv/base
+	@echo "Installing PyTorch and transformers. This can take a few minutes."
+	$(INSTALL) --editable ".[local]"
+	@touch $@

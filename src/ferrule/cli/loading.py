@@ -1,0 +1,90 @@
+"""Finding the tools in a Python file."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import inspect
+import sys
+import traceback
+import types
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ferrule import Agent, Runtime, Tool
+from ferrule.cli.terminal import prints_set_aside, say
+from ferrule.errors import FerruleError, UsageError
+
+
+def load(path: Path) -> Agent[Any] | Runtime:
+    """The file's Agent or Runtime, with its policy, or else a runtime over its tools."""
+    with prints_set_aside(), warnings.catch_warnings(record=True) as caught:
+        found = _find(_import(path), path)
+    for warning in caught:
+        say(("Warning: ", "yellow"), str(warning.message), stderr=True)
+    return found
+
+
+def load_runtime(path: Path) -> Runtime:
+    found = load(path)
+    return found.runtime if isinstance(found, Agent) else found
+
+
+def _import(path: Path) -> types.ModuleType:
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}. Give the path of a Python file that defines tools.")
+    path = path.resolve()
+    root, parts = path.parent, [path.stem]
+    while (root / "__init__.py").is_file():  # In a package, so that its relative imports work.
+        root, parts = root.parent, [root.name, *parts]
+    sys.path[:0] = map(str, dict.fromkeys([root, path.parent] if len(parts) == 1 else [root]))
+    name = ".".join(parts)
+    if name in sys.modules or name in sys.stdlib_module_names:
+        name = f"{name}_tools"
+    spec = importlib.util.spec_from_loader(name, loader := importlib.machinery.SourceFileLoader(name, str(path)))
+    assert spec is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise UsageError(_describe(error, path)) from error
+    return module
+
+
+def _describe(error: BaseException, path: Path) -> str:
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+    problem, remedy = f"{type(error).__name__}: {error}", f"Run `python {path.name}` for the traceback."
+    if isinstance(error, FerruleError):
+        problem, remedy = str(error), ""
+    elif isinstance(error, SyntaxError) and error.filename == str(path):
+        lines, problem, remedy = [error.lineno], f"SyntaxError: {error.msg}", "Correct it, and save the file as UTF-8."
+    elif isinstance(error, ModuleNotFoundError):
+        remedy = f"Install it for {sys.executable}."
+    elif isinstance(error, SystemExit):
+        remedy = 'Put what the script does under `if __name__ == "__main__":`.'
+    place = f"{path.name}, line {lines[-1]}" if lines and lines[-1] else path.name
+    return f"Cannot import {place}: {problem.rstrip('.')}. {remedy}".rstrip()
+
+
+def _find(module: types.ModuleType, path: Path) -> Agent[Any] | Runtime:
+    names = vars(module)
+    for kind in (Agent, Runtime):
+        found = {id(value): value for value in names.values() if isinstance(value, kind)}
+        if isinstance(chosen := names.get(kind.__name__.lower()), kind):
+            return chosen
+        if len(found) > 1:
+            raise UsageError(f"{path} has several {kind.__name__}s. Name the one to use `{kind.__name__.lower()}`.")
+        for only in found.values():
+            return only
+    if isinstance(listed := names.get("tools"), list | tuple):
+        return Runtime(listed)
+    public = list({id(value): value for name, value in names.items() if not name.startswith("_")}.values())
+    tools: list[Any] = [value for value in public if isinstance(value, Tool)] or [
+        value for value in public if inspect.isfunction(value) and value.__module__ == module.__name__
+    ]
+    if not tools:
+        raise UsageError(
+            f'{path} defines no tools. Mark a function with @tool(effect="read"), or list some in `tools`.'
+        )
+    return Runtime(tools)

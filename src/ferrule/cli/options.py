@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+import jiter
+
+from ferrule.store import Store
+from ferrule.store.location import default_path
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def _set_store(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value:
+        os.environ["FERRULE_STORE"] = value
+
+
+def _note_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
+    ctx.meta["ferrule.json"] = value
+    return value
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+def seconds(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", str(text).strip().lower())):
+        raise ValueError(f"{text!r} is not a length of time. Write it as 90s, 15m, 12h, 30d or 2w.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def assignments(pairs: tuple[str, ...], schema: dict[str, Any]) -> dict[str, Any]:
+    """NAME=VALUE pairs as arguments. A value is text where the schema takes text, and JSON elsewhere."""
+    from ferrule.tools.shape import Shape
+
+    shape, arguments = Shape(schema, [schema]), {}
+    for pair in pairs:
+        name, is_json, text = re.fullmatch(r"([^=]*?)(:?)(?:=(.*))?", pair, re.DOTALL).groups()  # type: ignore[union-attr]
+        if text is None or not name or name in arguments:
+            raise click.UsageError(f"Write each argument once, as NAME=VALUE or NAME:=JSON, not {pair!r}.")
+        try:
+            arguments[name] = jiter.from_json(text.encode(), allow_inf_nan=False) if is_json else text
+        except ValueError as error:
+            raise click.UsageError(f"The value of {name} is not JSON: {error}.") from None
+        if not is_json:
+            arguments[name] = next(iter(shape.repair({name: text}, []).values()))
+    return arguments
+
+
+def command_line(store: Store, *words: object) -> str:
+    """A command that the user can paste."""
+    path = getattr(store, "path", None)
+    elsewhere = ("--store", path) if path and path != default_path(Path.cwd()) else ()
+    return shlex.join(["ferrule", *map(str, (*words, *elsewhere))])
+
+
+tools_file = click.argument("file", type=click.Path(path_type=Path))
+store_option = click.option(
+    "--store",
+    metavar="PATH",
+    callback=_set_store,
+    expose_value=False,
+    help="The journal. By default FERRULE_STORE, or .ferrule/ in the project.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, callback=_note_json, help="Print JSON, for scripts.")
+user_option = click.option("--user", default=login_name, help="Who it is for. By default, your login name.")
+by_option = click.option("--by", default=login_name, help="Who decides. By default, your login name.")
+whose_option = click.option("--user", help="Only this user's runs.")
+since_option = click.option("--since", type=seconds, metavar="AGE", help="Only this far back, such as 12h or 30d.")

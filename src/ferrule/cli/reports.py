@@ -1,0 +1,108 @@
+"""`ferrule costs` and `ferrule audit`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import IO, get_args
+
+import click
+
+from ferrule import records
+from ferrule.cli.options import json_option, since_option, store_option, whose_option
+from ferrule.cli.terminal import call_text, duration, moment, print_json, print_table, say
+from ferrule.errors import UsageError
+from ferrule.records.costs import Grouping
+from ferrule.store import open_store
+
+_run_option = click.option("--run", "run_id", metavar="RUN_ID", help="Only this run.")
+
+
+def _start(since: float | None) -> float:
+    return 0 if since is None else time.time() - since
+
+
+@click.command()
+@click.option("--by", type=click.Choice(get_args(Grouping)), default="tool", show_default=True, help="The grouping.")
+@_run_option
+@whose_option
+@since_option
+@store_option
+@json_option
+def costs(by: Grouping, run_id: str | None, user: str | None, since: float | None, as_json: bool) -> None:
+    """Show what runs cost. Tokens on schemas and results are estimated from their size."""
+    found = records.costs_sync(open_store(), by, run_id=run_id, user=user, since=_start(since))
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        (
+            row.group or "(none)",
+            f"{row.calls:,}",
+            duration(row.tool_seconds / row.calls) if row.calls else "",
+            *(f"{n:,.0f}" for n in (row.input_tokens, row.output_tokens, row.schema_tokens, row.result_tokens)),
+            "unknown" if row.model_cost is None else f"${row.model_cost:,.4f}",
+            f"${row.tool_cost:,.4f}" if row.tool_cost else "",
+        )
+        for row in found
+    ]
+    columns = (by.capitalize(), ">Calls", ">A call", ">Input", ">Output", ">Schemas", ">Results", ">Model", ">Tools")
+    print_table(columns, rows, empty="There are no runs.")
+
+
+@click.group()
+def audit() -> None:
+    """Show, export and verify the audit trail."""
+
+
+@audit.command("list")
+@_run_option
+@whose_option
+@since_option
+@store_option
+@json_option
+def list_(run_id: str | None, user: str | None, since: float | None, as_json: bool) -> None:
+    """Show who did what, when, why and on whose approval."""
+    entries = records.audit_trail_sync(open_store(), run_id=run_id, user=user, since=_start(since))
+    if as_json:
+        print_json(entries)
+        return
+    rows = [
+        (
+            moment(entry.at),
+            entry.who or "",
+            entry.action,
+            call_text(entry.tool, entry.arguments) if entry.tool else f"{len(entry.arguments)} runs",
+            entry.outcome,
+            entry.approved_by or "",
+            entry.why or "",
+        )
+        for entry in entries
+    ]
+    print_table(("When", "Who", "Did", "~What", "Outcome", "Approver", "~Why"), rows, empty="Nothing is on record.")
+
+
+@audit.command()
+@whose_option
+@since_option
+@store_option
+def export(user: str | None, since: float | None) -> None:
+    """Print every event with its seal, as JSON Lines. Keep the file where the store's writers cannot reach it."""
+    records.export_sync(open_store(), sys.stdout.write, user=user, since=_start(since))
+
+
+@audit.command()
+@click.argument("exported", type=click.File(encoding="utf-8-sig"), required=False)
+@store_option
+@json_option
+def verify(exported: IO[str] | None, as_json: bool) -> None:
+    """Check every seal. Given an earlier export, also check that file, and that the store still agrees with it."""
+    try:
+        problems = records.verify_sync(open_store(), exported)
+    except UnicodeError:
+        raise UsageError("The export is not UTF-8 text. Save it as UTF-8.") from None
+    if as_json:
+        print_json({"intact": not problems, "problems": problems})
+    else:
+        say("\n".join(problems) or "The record is intact.")
+    sys.exit(bool(problems))

@@ -1,0 +1,95 @@
+"""A recorded run, for reading."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+
+from ferrule import Outcome
+from ferrule.cli.terminal import call_text, duration, line, moment, say
+from ferrule.cli.watch import MARKS, outcome_pieces
+from ferrule.errors import NotFoundError
+from ferrule.models import Reply
+from ferrule.records.audit import written_calls
+from ferrule.store import Event
+
+
+def show_timeline(events: Sequence[Event]) -> None:
+    start = events[0].data
+    facts = [moment(events[0].at), start["user"] and f"for {start['user']}", start.get("model")]
+    facts.append(start.get("after") and f"after {start['after']}")
+    say((f"Run {events[0].run_id}", "bold"), (f"  {', '.join(filter(None, facts))}", "dim"))
+    if prompt := start.get("prompt"):
+        say(_indented(prompt, "> "))
+    requests = {event.key: event.data["call"] for event in events if event.kind == "request"}
+    by_call: dict[str, list[Event]] = {}
+    for event in events:
+        key = requests.get(event.key) or event.key.partition("~")[0].partition("-")[0]
+        by_call.setdefault(key, []).append(event)
+    for event in events:
+        if event.kind in ("reply", "batch"):
+            _show_step(event, by_call)
+        elif event.kind == "note" and "retried" in event.data:
+            say((f"Retried: {line(event.data['retried'], 300)}", "yellow"))
+    failures = (event for event in events if event.kind == "result" and event.data["status"] != "ok")
+    if first := next(failures, None):
+        say((f"\nThe first call that did not succeed is {first.key}. To see it whole, add --call {first.key}", "dim"))
+    status = next((event.data for event in reversed(events) if event.kind == "status"), None)
+    if status or "prompt" in start:
+        status = status or {"status": "running, or its process died"}
+        say(
+            (f"\nStatus: {status['status']}", "bold"),
+            f"  {line(status.get('explanation') or status.get('error') or '', 400)}".rstrip(),
+        )
+
+
+def _show_step(event: Event, by_call: dict[str, list[Event]]) -> None:
+    facts, text = "", ""
+    if event.kind == "reply":
+        reply = Reply.load(event.data)
+        usage, text = reply.usage, reply.text.strip()
+        facts = f"  {duration(event.data['seconds'])}, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        facts += "" if reply.finish == "stop" else f", ended by {reply.finish}"
+    say((f"\nStep {event.key}", "bold"), (facts, "dim"))
+    if text:
+        say(_indented(text, "  │ "))
+    for key, name, arguments in written_calls(event):
+        say((f"  {key} ", "cyan"), line(call_text(name, arguments), 200))
+        for each in by_call.get(key, ()):
+            if pieces := _describe(each):
+                say("      ", *pieces)
+
+
+def _describe(event: Event) -> list[str | tuple[str, str]]:
+    data = event.data
+    if event.kind == "result":
+        mark, colour = MARKS[data["status"]]
+        return [(f"{mark} ", colour), *outcome_pieces(Outcome.load(data), 160)]
+    said = ""
+    if event.kind == "request":
+        said = f"asked for approval ({event.key}): {data['reason']}"
+    elif event.kind == "decision":
+        said = data["verdict"] + (f" by {data['by']}" if "by" in data else "")
+        said += f", changed to {call_text('', data['arguments'])}" if "arguments" in data else ""
+        said += f": {data['reason']}" if data.get("reason") else ""
+    elif event.kind == "intent":
+        said = f"undo started by {data['by']}" if "undoes" in data else f"{data['tool']} started"
+    elif event.kind == "settled" and (data["how"] != "returned" or "-undo" in event.key):
+        how = f"{data['how']} by {data['by']}" if "by" in data else data["how"]
+        said = f"it {'happened' if data['happened'] else 'did not happen'} ({how})"
+    elif "ended_late" in data:
+        said = f"the function ended late: {data['ended_late']}"
+    return [(line(said, 300), "dim")] if said else []
+
+
+def show_call(events: Sequence[Event], key: str) -> None:
+    result = next((event.data for event in reversed(events) if (event.kind, event.key) == ("result", key)), None)
+    if result is None:
+        raise NotFoundError(f"Run {events[0].run_id!r} has no result for call {key!r}.")
+    say(result.get("text") or result["content"])
+    if "traceback" in result:
+        say(result["traceback"].rstrip())
+
+
+def _indented(text: str, gutter: str) -> str:
+    return textwrap.indent(text, gutter, lambda _: True)

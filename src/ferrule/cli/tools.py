@@ -1,0 +1,98 @@
+"""`ferrule tools`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+import jiter
+
+from ferrule.cli.asking import ask, say_how_to_answer
+from ferrule.cli.loading import load_runtime
+from ferrule.cli.options import assignments, json_option, store_option, tools_file, user_option
+from ferrule.cli.terminal import PAUSED, print_json, print_table, say
+from ferrule.cli.watch import watching
+from ferrule.runtime.run import new_run_id
+
+
+class _ListByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, ["list", *args] if args and args[0].endswith(".py") else args)
+
+
+@click.group(cls=_ListByDefault)
+def tools() -> None:
+    """List a file's tools, print their schemas, or call one by hand."""
+
+
+@tools.command("list")
+@tools_file
+@json_option
+def list_(file: Path, as_json: bool) -> None:
+    """List the tools in FILE."""
+    found = load_runtime(file).tools
+    if as_json:
+        names = ("name", "effect", "description", "parameters", "deprecated")
+        print_json([{name: getattr(tool, name) for name in names} for tool in found])
+        return
+    rows = [
+        (
+            tool.name,
+            tool.effect if tool.declares_effect else "undeclared",
+            ", ".join(
+                name + "?" * (name not in tool.parameters.get("required", ()))
+                for name in tool.parameters.get("properties", ())
+            ),
+            f"Deprecated: use {tool.deprecated}." if tool.deprecated else tool.description.partition("\n\n")[0],
+        )
+        for tool in found
+    ]
+    print_table(("Tool", "Effect", "~Parameters", "~Description"), rows, empty="There are no tools.")
+
+
+@tools.command()
+@tools_file
+@click.option("--dialect", default="openai-chat", show_default=True, help="The provider's format.")
+@user_option
+@json_option
+def schemas(file: Path, dialect: str, user: str, as_json: bool) -> None:
+    """Print the definitions that a provider is sent. They are always JSON."""
+    print_json(load_runtime(file).schemas(dialect, user=user))
+
+
+@tools.command()
+@tools_file
+@click.argument("name")
+@click.argument("arguments", nargs=-1)
+@click.option("--run-id", help="Name the run, to go on with it after an approval.")
+@user_option
+@store_option
+@json_option
+def call(file: Path, name: str, arguments: tuple[str, ...], run_id: str | None, user: str, as_json: bool) -> None:
+    """Call a tool as a model would, checks and approval included.
+
+    ARGUMENTS are NAME=VALUE pairs, NAME:=JSON pairs, or one JSON object.
+    """
+    runtime, run_id = load_runtime(file), run_id or new_run_id()
+    if len(arguments) == 1 and arguments[0].lstrip().startswith("{"):
+        text = arguments[0]
+    else:
+        schema = next((tool.parameters for tool in runtime.tools if tool.name == name), {})
+        text = jiter.to_json(assignments(arguments, schema)).decode()
+    while True:
+        with watching() as watcher:
+            [outcome] = runtime.execute_sync(
+                [{"name": name, "arguments": text}], run_id=run_id, user=user, on_event=watcher
+            )
+        if not outcome.request or not ask(runtime, [outcome.request], interactive=not as_json):
+            break
+    if as_json:
+        fields = ("status", "code", "content", "run_id", "request")
+        print_json({field: getattr(outcome, field) for field in fields} | {"value": outcome.value})
+    elif outcome.request is None:
+        say(outcome.text)
+    if outcome.request:
+        again = ("tools", "call", file, name, *arguments, "--run-id", run_id, "--user", user)
+        say_how_to_answer(runtime, [outcome.request], *again)
+    sys.exit({"ok": 0, "pending": PAUSED}.get(outcome.status, 1))

@@ -1,0 +1,114 @@
+"""Shows a run as it happens, on stderr."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import jiter
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+
+from ferrule import Outcome
+from ferrule.cli.terminal import call_text, duration, line, prints_set_aside, styled
+from ferrule.events import CallFinished, CallProgress, CallStarted, Notice, Retrying, StepStarted, TextDelta
+
+MARKS = {"ok": ("✓", "green"), "error": ("✗", "red"), "unknown": ("?", "yellow"), "pending": ("…", "yellow")}
+
+
+def outcome_pieces(outcome: Outcome, length: int = 100) -> list[str | tuple[str, str]]:
+    said = outcome.content
+    if outcome.status in ("error", "unknown"):
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            said = f"{outcome.code}: {jiter.from_json(said.encode())['message']}"
+    facts = [duration(outcome.details["seconds"])] if "seconds" in outcome.details else []
+    facts += ["cached"] if "cached" in outcome.details else []
+    facts += [f"{outcome.details['attempts']} attempts"] if "attempts" in outcome.details else []
+    facts += [f"repaired {repair}" for repair in outcome.details.get("repairs", ())[:3]]
+    return [
+        line(said, length if outcome.status == "ok" else length * 3),
+        (f"  {line(', '.join(facts), 200)}".rstrip(), "dim"),
+    ]
+
+
+class Watcher:
+    """Takes events. Finished things are printed once, and what is still going stays below them with a clock."""
+
+    def __init__(self, console: Console, model: str, shows_words: bool) -> None:
+        self.run_id: str | None = None
+        self.has_shown_answer = False
+        self._console, self._model, self._shows_words = console, model, shows_words
+        self._running: dict[str, tuple[str, float, str]] = {}
+        self._asked: float | None = None
+        self._words = ""
+        self._spinner = Spinner("dots", style="cyan")
+
+    def __call__(self, event: Any) -> None:
+        if isinstance(event, TextDelta):
+            if self._shows_words:
+                self.has_shown_answer = True
+                done, newline, self._words = (self._words + event.text).rpartition("\n")
+                if newline:
+                    self._console.print(styled(done), soft_wrap=True)
+            return
+        if isinstance(event, CallProgress):
+            if event.key in self._running and event.text.strip():
+                self._running[event.key] = (
+                    *self._running[event.key][:2],
+                    line(event.text.strip().rpartition("\n")[2], 60),
+                )
+            return
+        if isinstance(event, StepStarted):
+            self.run_id, self._asked = event.run_id, time.monotonic()
+            self.has_shown_answer = False
+        elif isinstance(event, CallStarted):
+            self._running[event.key] = (line(call_text(event.tool, event.arguments)), time.monotonic(), "")
+            if not self._console.is_terminal:
+                self._print(("→ ", "cyan"), self._running[event.key][0])
+        elif isinstance(event, CallFinished):
+            self._finished(event.outcome)
+        elif isinstance(event, Retrying):
+            self._print((f"{line(event.reason, 300)} Trying again in {duration(event.delay)}.", "yellow"))
+        elif isinstance(event, Notice):
+            self._print((line(event.text, 300), "dim"))
+
+    def _finished(self, outcome: Outcome) -> None:
+        self._asked, self.has_shown_answer = None, False
+        called = self._running.pop(outcome.key, (line(outcome.tool),))[0]
+        if outcome.request is None:
+            mark, colour = MARKS[outcome.status]
+            self._print((f"{mark} ", colour), (called, "bold"), (" → ", "dim"), *outcome_pieces(outcome))
+
+    def _print(self, *pieces: str | tuple[str, str]) -> None:
+        self.end_line()
+        self._console.print(styled(*pieces), soft_wrap=True)
+
+    def end_line(self) -> None:
+        words, self._words = self._words, ""
+        if words:
+            self._console.print(styled(words), soft_wrap=True)
+
+    def __rich__(self) -> RenderableType:
+        now = time.monotonic()
+        frame = (str(self._spinner.render(now)) + " ", "cyan")
+        rows = [styled(self._words[-2000:])] if self._words else []
+        for called, began, progress in list(self._running.values())[:12]:
+            rows.append(styled(frame, called, (f"  {now - began:.0f} s  {progress}", "dim")))
+        if not rows and self._asked is not None:
+            rows.append(styled(frame, (f"Waiting for {line(self._model)}  {now - self._asked:.0f} s", "dim")))
+        return Group(*rows)
+
+
+@contextlib.contextmanager
+def watching(model: str = "", *, shows_words: bool = False) -> Iterator[Watcher]:
+    with prints_set_aside() as console:
+        watcher = Watcher(console, model, shows_words)
+        live = Live(watcher, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+        with live if console.is_terminal else contextlib.nullcontext():
+            try:
+                yield watcher
+            finally:
+                watcher.end_line()

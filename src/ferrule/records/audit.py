@@ -1,0 +1,96 @@
+"""Who did what, when, why, and on whose approval."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jiter
+
+from ferrule.bridge import sync
+from ferrule.records.scan import histories
+from ferrule.store import Event, Store
+from ferrule.text import Json
+
+
+@dataclass(frozen=True, slots=True)
+class AuditEntry:
+    at: float
+    run_id: str
+    call: str
+    who: str | None
+    """The user that a call was made for, or the person who decided."""
+    action: str
+    """"call", "undo", "resolve", "prune", or what became of a request, such as "approved"."""
+    tool: str
+    arguments: Any
+    outcome: str
+    why: str | None
+    """The user's request, or the reason that the person gave."""
+    approved_by: str | None = None
+
+
+async def audit_trail(
+    store: Store, *, run_id: str | None = None, user: str | None = None, since: float = 0
+) -> list[AuditEntry]:
+    """Oldest first. `user` picks the runs that were made for that user."""
+    entries = []
+    async for events in histories(store, run_id=run_id, user=user, since=since):
+        entries += [entry for entry in _entries(events) if entry.at >= since]
+    return sorted(entries, key=lambda entry: entry.at)
+
+
+audit_trail_sync = sync(audit_trail)
+
+
+def written_calls(event: Event) -> Iterator[tuple[str, str, Any]]:
+    """The key, the name and the arguments of each call in a reply or a batch, as the model wrote them."""
+    calls = event.data.get("calls") or [
+        (part["id"], part["name"], part["arguments"]) for part in event.data.get("parts", ()) if part["type"] == "call"
+    ]
+    for index, (_, name, text) in enumerate(calls):
+        try:
+            yield f"{event.key}.{index}", name, jiter.from_json(text.encode() or b"{}", allow_inf_nan=False)
+        except ValueError:
+            yield f"{event.key}.{index}", name, text
+
+
+def _entries(events: Sequence[Event]) -> Iterator[AuditEntry]:
+    start = events[0].data
+    user, prompt = start["user"], start.get("prompt")
+    latest = {(event.kind, event.key): event.data for event in events}
+    written_to = {event.data["call"] for event in events if event.kind == "intent"}
+    arguments: Json = {}
+    approvers: dict[str, str] = {}
+    for event in events:
+        at, run_id, key, data = event.at, event.run_id, event.key, event.data
+        if event.kind in ("reply", "batch"):
+            arguments |= {call: written for call, _, written in written_calls(event)}
+        elif event.kind == "decision":
+            request = latest["request", key]
+            call, by, verdict = request["call"], data.get("by"), data["verdict"]
+            arguments[call] = shown = request["arguments"] | data.get("arguments", {})
+            if verdict == "approved":
+                approvers[call] = data["by"]
+            edited = "edited" if "arguments" in data else ""
+            yield AuditEntry(at, run_id, call, by, verdict, request["tool"], shown, edited, data.get("reason"))
+        elif event.kind == "intent":
+            # A write is entered by its intent, which is on record even if the process died in it.
+            happened = latest.get(("settled", key), {}).get("happened")
+            outcome = "unknown" if happened is None else "ok" if happened else "error"
+            action, who, why = ("undo", data["by"], None) if "undoes" in data else ("call", user, prompt)
+            approver = latest.get(("decision", data.get("approval", "")), {}).get("by")
+            yield AuditEntry(
+                at, run_id, data["call"], who, action, data["tool"], data["arguments"], outcome, why, approver
+            )
+        elif event.kind == "result" and key not in written_to:
+            outcome, used = data.get("code") or data["status"], data.get("arguments", arguments.get(key))
+            yield AuditEntry(at, run_id, key, user, "call", data["tool"], used, outcome, prompt, approvers.get(key))
+        elif event.kind == "settled" and "by" in data:
+            intent, outcome = latest["intent", key], "happened" if data["happened"] else "did not happen"
+            yield AuditEntry(
+                at, run_id, key, data["by"], "resolve", intent["tool"], intent["arguments"], outcome, data["reason"]
+            )
+        elif event.kind == "note" and "pruned" in data:
+            yield AuditEntry(at, run_id, "", user, "prune", "", list(data["pruned"].values()), "ok", None)
