@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -48,6 +48,27 @@ def walk(schema: Any) -> Iterator[Json]:
             for keyword in _MAPS_TO_SCHEMAS:
                 if isinstance(members := node.get(keyword), dict):
                     pending += reversed(members.values())
+
+
+def rebuild(node: Json, change: Callable[[Json], Json]) -> Json:
+    """A copy of the node, with `change` applied to each schema directly inside it."""
+
+    def changed(member: Any) -> Any:
+        return change(member) if isinstance(member, dict) else member
+
+    copy = dict(node)
+    for keyword, value in node.items():
+        if keyword in _MAPS_TO_SCHEMAS and isinstance(value, dict):
+            copy[keyword] = {name: changed(member) for name, member in value.items()}
+        elif keyword in _HOLDS_SCHEMAS:
+            copy[keyword] = [changed(member) for member in value] if isinstance(value, list) else changed(value)
+    return copy
+
+
+def types_of(node: Json) -> list[str]:
+    """The types that a node names, which may be none."""
+    named = node.get("type", [])
+    return [named] if isinstance(named, str) else list(named)
 
 
 def resolve(root: Json, reference: str) -> Any:

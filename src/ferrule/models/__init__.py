@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
 from ferrule.errors import UsageError
-from ferrule.models.hosted import HostedModel
 from ferrule.models.messages import (
     Message,
     Opaque,
@@ -15,10 +18,15 @@ from ferrule.models.messages import (
     Usage,
     UserMessage,
 )
-from ferrule.models.model import Emit, Model, ModelRequest, Offer, ToolChoice, ToolSpec
+from ferrule.models.model import Emit, Model, ModelRequest, Offer, ToolChoice, ToolLeftOutWarning, ToolSpec
+
+if TYPE_CHECKING:
+    from ferrule.models.fallback import FallbackModel
+    from ferrule.models.hosted import HostedModel
 
 __all__ = [
     "Emit",
+    "FallbackModel",
     "HostedModel",
     "Message",
     "Model",
@@ -29,6 +37,7 @@ __all__ = [
     "Text",
     "ToolCall",
     "ToolChoice",
+    "ToolLeftOutWarning",
     "ToolResult",
     "ToolResults",
     "ToolSpec",
@@ -37,16 +46,31 @@ __all__ = [
     "resolve_model",
 ]
 
+# Loaded on first use: the HTTP client alone takes a tenth of a second to import.
+_MODULES = {"FallbackModel": "fallback", "HostedModel": "hosted"}
 
-def resolve_model(model: str | Model) -> Model:
-    """The model that a name stands for."""
-    if not isinstance(model, str):
-        if not callable(getattr(model, "reply", None)):
-            raise UsageError(f'{type(model).__name__} is not a model. Pass "PROVIDER:MODEL", "local" or a Model.')
-        return model
-    prefix, _, source = model.partition(":")
-    if prefix != "local":
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def resolve_model(model: str | Model | Sequence[str | Model]) -> Model:
+    """The model that a name stands for. A list is a chain that falls back."""
+    if isinstance(model, str):
+        prefix, _, source = model.partition(":")
+        if prefix == "local":
+            from ferrule.models.local import LocalModel
+
+            return LocalModel(source) if source else LocalModel()
+        from ferrule.models.hosted import HostedModel
+
         return HostedModel(model)
-    from ferrule.models.local import LocalModel
+    if isinstance(model, Sequence):
+        from ferrule.models.fallback import FallbackModel
 
-    return LocalModel(source) if source else LocalModel()
+        return FallbackModel(*model)
+    if not callable(getattr(model, "reply", None)):
+        raise UsageError(f'{type(model).__name__} is not a model. Pass "PROVIDER:MODEL", "local" or a Model.')
+    return model

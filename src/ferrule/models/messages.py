@@ -54,6 +54,12 @@ class Usage:
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @classmethod
+    def from_uncached(cls, uncached: int | None, output: int | None, read: int | None, written: int | None) -> Usage:
+        """From a provider whose count of input leaves out the tokens that it read from its cache or wrote to it."""
+        read, written = read or 0, written or 0
+        return cls((uncached or 0) + read + written, output or 0, read, written)
+
     def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
@@ -89,6 +95,8 @@ class Reply(_Message):
     model: str = ""
     cost: float | None = None
     """In US dollars, if the model knows its own price."""
+    reminder: str = ""
+    """Words that were added to the history to get this reply. They are sent before it ever after."""
 
     @property
     def text(self) -> str:
@@ -103,7 +111,7 @@ class Reply(_Message):
         return len(self.text) + sum(len(call.name) + len(call.arguments) for call in self.calls)
 
     def dump(self) -> Json:
-        return {
+        record: Json = {
             "parts": [_dump_part(part) for part in self.parts],
             "finish": self.finish,
             "usage": self.usage,
@@ -111,12 +119,16 @@ class Reply(_Message):
             "model": self.model,
             "cost": self.cost,
         }
+        if self.reminder:
+            record["reminder"] = self.reminder
+        return record
 
     @classmethod
     def load(cls, record: Json) -> Reply:
         parts = [_load_part(dict(part)) for part in record["parts"]]
         usage = Usage(**record["usage"])
-        return cls(parts, record["finish"], usage, record["provider"], record["model"], record["cost"])
+        reminder = record.get("reminder", "")
+        return cls(parts, record["finish"], usage, record["provider"], record["model"], record["cost"], reminder)
 
 
 def _dump_part(part: Part) -> Json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import jiter
 
@@ -22,12 +22,16 @@ class ToolSpec:
     parameters: Json
 
 
+class ToolLeftOutWarning(UserWarning):
+    """A provider cannot take some tools, so its model is offered the others."""
+
+
 @dataclass
 class Offer:
     """The tools on offer. It is reused from turn to turn, so each model encodes it once."""
 
     specs: Sequence[ToolSpec] = ()
-    encoded: dict[Hashable, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+    encoded: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @functools.cached_property
     def sizes(self) -> dict[str, int]:

@@ -9,6 +9,8 @@ from ferrule.models.messages import Reply
 _VENDORS = {
     "openai-chat": "openai",
     "openai": "openai",
+    "azure": "azure",
+    "azure-chat": "azure",
     "anthropic": "anthropic",
     "gemini": "google",
     "bedrock": "aws",

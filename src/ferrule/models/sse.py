@@ -6,13 +6,16 @@ import abc
 
 import jiter
 
+from ferrule.models.model import Emit
+from ferrule.models.stream import Reader
 from ferrule.text import Json
 
 
-class EventReader(abc.ABC):
-    """Turns bytes, split anywhere, into calls of `event`, in time linear in their size."""
+class EventReader(Reader):
+    """Turns bytes, split anywhere, into calls of `event`."""
 
-    def __init__(self) -> None:
+    def __init__(self, emit: Emit) -> None:
+        super().__init__(emit)
         self.done = False
         """Whether the stream has said that it is over."""
         self._line: list[bytes] = []
@@ -23,7 +26,7 @@ class EventReader(abc.ABC):
     @abc.abstractmethod
     def event(self, data: Json) -> None: ...
 
-    def feed(self, chunk: bytes) -> None:
+    def _decode(self, chunk: bytes) -> None:
         if not chunk:
             return
         if self._after_return and chunk.startswith(b"\n"):
@@ -66,4 +69,4 @@ class EventReader(abc.ABC):
 
     def flush(self) -> None:
         """Read a last event that no line break follows."""
-        self.feed(b"\n\n\n")
+        self._decode(b"\n\n\n")

@@ -14,8 +14,9 @@ from yarl import URL
 
 from ferrule.backoff import retry_after
 from ferrule.errors import ModelError
-from ferrule.models.codec import Reader, provider_error
+from ferrule.models.faults import provider_error
 from ferrule.models.messages import Reply
+from ferrule.models.stream import Reader
 
 _CONNECT_SECONDS = 10
 _ERROR_BYTES = 65_536
@@ -47,7 +48,7 @@ async def _session(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
 class Endpoint:
     """An address to post requests to, with the bounds on its replies."""
 
-    def __init__(self, url: str, *, timeout: float, max_bytes: int) -> None:
+    def __init__(self, url: str | URL, *, timeout: float, max_bytes: int) -> None:
         self.url = URL(url)
         if self.url.scheme not in ("http", "https") or not self.url.host:
             raise ValueError("not an http(s) URL")

@@ -8,9 +8,10 @@ from typing import Any
 
 from ferrule.errors import UsageError
 from ferrule.models import ToolCall
-from ferrule.models.codec import arguments_text
-from ferrule.models.providers import CODECS
+from ferrule.models.arguments import arguments_text
 from ferrule.text import Json, encodable, shorten
+
+_BEDROCK_CONTENT = frozenset({"text", "reasoningContent", "citationsContent", "image", "toolUse", "toolResult"})
 
 
 def read_calls(items: Any) -> list[ToolCall]:
@@ -45,21 +46,38 @@ def _as_dict(item: Any) -> Json:
 
 
 def _read_call(item: Json) -> ToolCall | None:
-    for codec in CODECS.values():
-        if (call := codec.read_call(item)) is not None:
-            return call
+    kind = item.get("type")
+    if isinstance(function := item.get("function"), dict):  # Chat Completions
+        return _call(item.get("id"), function.get("name"), function.get("arguments"))
+    if kind == "tool_use":  # Anthropic
+        return _call(item.get("id"), item.get("name"), item.get("input"))
+    if kind == "function_call":  # In Responses, `id` names the item. In Gemini it names the call.
+        is_cut_off = item.get("status") in ("incomplete", "in_progress") and not item.get("arguments")
+        arguments = "{" if is_cut_off else item.get("arguments")
+        return _call(item.get("call_id") or item.get("id"), item.get("name"), arguments)
+    if isinstance(use := item.get("toolUse"), dict) and use.get("type") != "server_tool_use":  # Bedrock
+        return _call(use.get("toolUseId"), use.get("name"), use.get("input"))
     if "name" in item and "type" not in item and item.keys() <= {"id", "name", "arguments"}:
-        return ToolCall(item.get("id") or "", item["name"] or "", arguments_text(item.get("arguments")))
-    is_other_content = ("type" in item and item["type"] not in ("function", "tool_call", "message")) or any(
-        name in item for name in ("text", "reasoningContent", "citationsContent")
-    )
-    if is_other_content or (item.get("type") == "message" and "stop_reason" not in item):
+        return _call(item.get("id"), item["name"], item.get("arguments"))
+    if _is_other_content(item):
         return None
     raise _not_a_call(item)
+
+
+def _call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    return ToolCall(call_id or "", name or "", arguments_text(arguments))
+
+
+def _is_other_content(item: Json) -> bool:
+    """Whatever may hold a call that was not understood must not be passed over in silence."""
+    if "type" in item:
+        return item["type"] not in ("function", "tool_call") and "stop_reason" not in item
+    return len(item) == 1 and item.keys() <= _BEDROCK_CONTENT
 
 
 def _not_a_call(item: Any) -> UsageError:
     return UsageError(
         f"This is not a tool call: {shorten(repr(item), 120)}. Pass the reply's list of calls or content, such as "
-        '`reply.choices[0].message.tool_calls` or `reply.content`, or dicts with "name" and "arguments".'
+        "`reply.choices[0].message.tool_calls`, `reply.content`, `reply.output`, `reply.steps` or "
+        '`reply["output"]["message"]["content"]`, or dicts with "name" and "arguments".'
     )

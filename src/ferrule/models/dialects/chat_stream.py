@@ -2,43 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
-
 import jiter
 
-from ferrule.models.codec import arguments_text, ended_early, provider_error
-from ferrule.models.messages import Finish, Opaque, Part, Reply, Text, ToolCall, Usage
+from ferrule.models.arguments import arguments_text
+from ferrule.models.faults import ended_early, provider_error
+from ferrule.models.messages import Finish, Opaque, Part, Reply, Text, Usage
 from ferrule.models.model import Emit, TextDelta, ThinkingDelta
 from ferrule.models.sse import EventReader
+from ferrule.models.stream import Draft
 from ferrule.text import Json
 
 _FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+_FAILURES = ("error", "abort", "insufficient_system_resource")
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _RARE_FIELDS = frozenset({*_REASONING_FIELDS, "reasoning_details", "refusal"})
 _CALL_FIELDS = frozenset({"index", "id", "type", "function"})
+_DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
-@dataclass(slots=True)
-class _Draft:
-    """A call whose arguments are still arriving."""
+class _Draft(Draft):
+    """No event says that a call's arguments have ended, but nothing can extend a whole object."""
 
-    id: str
-    name: str
-    fragments: list[str] = field(default_factory=list)
-    extra: Json | None = None
-    ended: bool = False
-    size: int = 0
-    parsed: int = 0
+    __slots__ = ("is_named_again", "parsed", "size")
+
+    def __init__(self, id: str, name: str) -> None:
+        super().__init__(id, name)
+        self.size = self.parsed = 0
+        self.is_named_again = False
 
     def add(self, fragment: str) -> None:
         self.fragments.append(fragment)
         self.size += len(fragment)
-        # Nothing can extend a whole object. The allowance keeps repeated parsing linear.
+        # The allowance keeps repeated parsing linear.
         if tail := fragment.rstrip()[-1:]:
-            self.ended = tail == "}" and self.parsed <= 4 * self.size + 65536 and self.is_whole()
+            self.ended = tail == "}" and self.parsed <= 4 * self.size + 65536 and self._is_whole()
 
-    def is_whole(self) -> bool:
+    def _is_whole(self) -> bool:
         self.parsed += self.size
         try:
             jiter.from_json("".join(self.fragments).encode())
@@ -46,31 +45,18 @@ class _Draft:
             return False
         return True
 
-    def call(self) -> ToolCall:
-        return ToolCall(self.id, self.name, "".join(self.fragments), self.extra)
-
 
 class ChatReader(EventReader):
     def __init__(self, emit: Emit) -> None:
-        super().__init__()
-        self._emit = emit
+        super().__init__(emit)
         self._text: list[str] = []
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[Json] = []
-        self._drafts: list[_Draft] = []
+        self._thoughts: list[str] = []
         self._by_index: dict[int | None, _Draft] = {}
         self._by_id: dict[tuple[int | None, str], _Draft] = {}
-        self._announced = 0
-        self._finish: Finish | None = None
         self._refused = False
         self._usage: Json = {}
-
-    def feed(self, chunk: bytes) -> None:
-        super().feed(chunk)
-        drafts = self._drafts
-        while self._finish is None and self._announced < len(drafts) and drafts[self._announced].ended:
-            self._emit(drafts[self._announced].call())
-            self._announced += 1
 
     def feed_whole(self, body: Json) -> None:
         for choice in body.get("choices") or ():
@@ -81,10 +67,10 @@ class ChatReader(EventReader):
         self.done = bool(body.get("choices"))
 
     def event(self, data: Json) -> None:
-        if error := data.get("error"):
-            raise provider_error(data, _status_of(error))
         if usage := data.get("usage"):
             self._usage = usage  # Some servers repeat a running total.
+        if data.get("error"):
+            raise provider_error(data)
         for choice in data.get("choices") or ():
             if choice.get("index"):
                 continue
@@ -96,8 +82,8 @@ class ChatReader(EventReader):
                 for fragment in delta.get("tool_calls") or ():
                     self._read_call(fragment)
             if finish := choice.get("finish_reason"):
-                if finish == "error":
-                    raise provider_error(choice.get("error") or "the reply ended in an error", None)
+                if finish in _FAILURES:
+                    raise provider_error(choice.get("error") or f"the server gave up on the reply ({finish})")
                 if self._finish in (None, "stop"):
                     self._finish = _FINISHES.get(finish, "stop")
 
@@ -110,7 +96,8 @@ class ChatReader(EventReader):
             if block.get("type") == "text":
                 self._read_content(block["text"])
             for thought in block.get("thinking") or ():
-                self._emit(ThinkingDelta(thought.get("text", "")))
+                self._thoughts.append(thought.get("text", ""))
+                self._emit(ThinkingDelta(self._thoughts[-1]))
 
     def _read_rare(self, delta: Json) -> None:
         shown = None
@@ -127,17 +114,18 @@ class ChatReader(EventReader):
 
     def _read_call(self, fragment: Json) -> None:
         function = fragment.get("function") or {}
-        index, call_id, name = (
-            fragment.get("index"),
-            str(fragment.get("id") or ""),
-            function.get("name") or "",
-        )
+        index, call_id, name = fragment.get("index"), str(fragment.get("id") or ""), function.get("name") or ""
         arguments = arguments_text(function.get("arguments"))
-        draft = self._continued(index, call_id, name, arguments)
-        if draft is None:
-            draft = _Draft(call_id, name)
+        draft = (call_id and self._by_id.get((index, call_id))) or self._by_index.get(index)
+        if draft is None or ((call_id or name or draft.ended) and _opens_another(draft, call_id, name, arguments)):
+            # A server that repeats the name and the id sends them before the arguments of the next call.
+            twin = draft if draft and not name and draft.is_named_again else None
+            draft = _Draft(call_id or (twin.id if twin else ""), twin.name if twin else name)
             self._drafts.append(draft)
-        draft.id, draft.name = draft.id or call_id, draft.name or name
+        elif name:
+            draft.name = name if name.startswith(draft.name) else draft.name + name
+            draft.is_named_again = draft.ended
+        draft.id = draft.id or call_id
         self._by_index[index] = self._by_index[None] = self._by_id[index, draft.id] = draft
         if arguments:
             draft.add(arguments)
@@ -145,50 +133,54 @@ class ChatReader(EventReader):
             extra = {key: value for key, value in fragment.items() if key not in _CALL_FIELDS and value}
             draft.extra = (draft.extra or {}) | extra or None
 
-    def _continued(self, index: int | None, call_id: str, name: str, arguments: str) -> _Draft | None:
-        """The call that a fragment belongs to, or None if it opens one."""
-        draft = (call_id and self._by_id.get((index, call_id))) or self._by_index.get(index)
-        if draft is None or not name:
-            # Without a name nothing opens, unless there is no call under this index yet.
-            opens = draft is not None and call_id not in ("", draft.id) and draft.ended
-            return None if opens else draft
-        if (draft.name and name != draft.name) or (draft.id and call_id not in ("", draft.id)):
-            return None
-        # The name and the id are repeated. Another object, after a whole one, is another call.
-        return None if arguments.lstrip().startswith("{") and draft.ended else draft
-
     def close(self) -> Reply:
         self.flush()
         if self._finish is None and not self.done:
             raise ended_early()
-        parts: list[Part] = []
         state: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
         if self._details:
-            state["reasoning_details"] = self._details
-        if state:
-            parts.append(Opaque(state))
+            state["reasoning_details"] = _joined(self._details)
+        if self._thoughts:
+            state["content"] = [{"type": "thinking", "thinking": [{"type": "text", "text": "".join(self._thoughts)}]}]
+        parts: list[Part] = [Opaque(state)] if state else []
         if self._text:
             parts.append(Text("".join(self._text)))
         parts += [draft.call() for draft in self._drafts]
-        usage, details = self._usage, self._usage.get("prompt_tokens_details") or {}
-        return Reply(
-            parts,
-            "refusal" if self._refused else self._finish or "stop",
-            Usage(
-                usage.get("prompt_tokens") or 0,
-                usage.get("completion_tokens") or 0,
-                details.get("cached_tokens") or 0,
-                details.get("cache_write_tokens") or 0,
-            ),
-        )
+        finish = "refusal" if self._refused else self._finish or "stop"
+        return Reply(parts, finish, read_usage(self._usage, "prompt_tokens", "completion_tokens"))
 
 
-def _status_of(error: Any) -> int | None:
-    if not isinstance(error, dict):
-        return None
-    for key in ("code", "status_code", "status"):
-        if isinstance(status := error.get(key), int) and status >= 400:
-            return status
-    # A model that wrote a bad call may well write a good one next time.
-    is_permanent = error.get("type") == "invalid_request_error" and error.get("code") != "tool_use_failed"
-    return 400 if is_permanent else None
+def read_usage(usage: Json, input_key: str, output_key: str) -> Usage:
+    """Both of OpenAI's APIs count alike, under different names."""
+    details = usage.get(f"{input_key}_details") or {}
+    return Usage(
+        usage.get(input_key) or 0,
+        usage.get(output_key) or 0,
+        details.get("cached_tokens") or 0,
+        details.get("cache_write_tokens") or 0,
+    )
+
+
+def _opens_another(draft: _Draft, call_id: str, name: str, arguments: str) -> bool:
+    has_other_id = call_id not in ("", draft.id)
+    opens_object = draft.ended and arguments.lstrip().startswith("{")
+    if not name:
+        return (has_other_id and draft.ended) or (draft.is_named_again and opens_object)
+    if draft.name and name != draft.name:
+        is_rest_of_name = draft.id and not call_id and not draft.fragments
+        return not is_rest_of_name
+    return bool(draft.id and has_other_id) or opens_object
+
+
+def _joined(details: list[Json]) -> list[Json]:
+    """OpenRouter streams each block of reasoning in pieces, and its signature holds only for the whole."""
+    blocks: list[tuple[Json, list[str]]] = []
+    for detail in details:
+        field = _DETAIL_TEXTS.get(detail.get("type", ""))
+        last = blocks[-1][0] if blocks else {}
+        if not field or any(last.get(key) != detail.get(key) for key in ("type", "index")) or last.get("signature"):
+            blocks.append((dict(detail), []))
+        blocks[-1][0].update({key: value for key, value in detail.items() if value})
+        if field:
+            blocks[-1][1].append(detail.get(field) or "")
+    return [block | {_DETAIL_TEXTS[block["type"]]: "".join(texts)} if texts else block for block, texts in blocks]

@@ -1,0 +1,42 @@
+"""A call's arguments, between the text that is kept and the value that some providers use."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import jiter
+
+from ferrule.text import Json, shorten
+
+
+def arguments_text(arguments: Any) -> str:
+    """Arguments as JSON text, whether the provider sent text or a value."""
+    if arguments is None:
+        return ""
+    if isinstance(arguments, str):
+        return arguments
+    try:
+        return jiter.to_json(arguments).decode()
+    except ValueError:
+        return json.dumps(arguments)  # A lone surrogate, which the pipeline refuses in words that a model can act on.
+
+
+def arguments_object(text: str) -> Json:
+    """Arguments fit to replay: providers refuse a history whose calls do not hold an object."""
+    value = _parsed(text or "{}")
+    return {"invalid_json": shorten(text, 2000)} if value is None else value
+
+
+def replayable_text(text: str) -> str:
+    """Like `arguments_object`, but keeping the model's own spacing, since a server's cache holds those very tokens."""
+    return text if _parsed(text) is not None else arguments_text(arguments_object(text))
+
+
+def _parsed(text: str) -> Json | None:
+    try:
+        value = jiter.from_json(text.encode(), allow_inf_nan=False)
+        jiter.to_json([[[[[[[[value]]]]]]]], allow_inf_nan=False)  # It must still encode inside a message.
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

@@ -1,0 +1,63 @@
+"""When a provider refuses something that a request can do without, the request is sent again without it."""
+
+from __future__ import annotations
+
+import re
+
+from ferrule.errors import ModelError
+from ferrule.models.codec import Target
+from ferrule.models.history import is_own, strip
+from ferrule.models.messages import Opaque, Reply, ToolResults
+from ferrule.models.model import ModelRequest
+from ferrule.models.turns import toolkit_for
+
+# OpenRouter answers an image for a text model with 404, and llama.cpp with 500.
+_STATUSES = frozenset({400, 404, 413, 415, 422, 500})
+_FILES = r"image|vision|multi-?modal|\bdocuments?\b|\bpdf\b|file_data|media.?type|content must be a string"
+_REASONING = (
+    r"bound to a different conversation|thinking.{0,3} block|thought.?signature|encrypted.content"
+    r"|reasoning.?content|item of type .reasoning"
+)
+_FORCING = r"tool_?choice"
+_CACHING = r"cache_control|cachePoint|prompt caching"
+_OUTPUT = r"response_format|json_schema|output_?config|text\.format|structured output"
+_STRICTNESS = r"\bstrict\b|schema is too complex|grammar is too large|invalid schema for function"
+
+
+def concede(error: ModelError, request: ModelRequest, target: Target) -> str | None:
+    """Give up one thing that the error complains of, and say what. Nothing is given up twice.
+
+    A file or a signature may be bad in one conversation alone, so those are dropped from its messages. The rest
+    is true of the model, and is remembered in its profile.
+    """
+    if error.status not in _STATUSES:
+        return None
+
+    def blames(pattern: str) -> bool:
+        return re.search(pattern, str(error), re.IGNORECASE) is not None
+
+    messages, profile = request.messages, target.profile
+    toolkit = toolkit_for(request.tools, request.output, target)
+    if request.tool_choice.mode == "required" and profile.forces_calls and blames(_FORCING):
+        target.profile = profile._replace(forces_calls=False)
+        return "a forced tool choice"
+    if profile.cache_points and blames(_CACHING):
+        target.profile = profile._replace(cache_points=())
+        return "prompt caching"
+    if toolkit.strict and blames(_STRICTNESS):
+        target.profile = profile._replace(strict_tools=False)
+        return "strict tools"
+    if toolkit.output and blames(f"{_OUTPUT}|{_STRICTNESS}"):
+        target.profile = profile._replace(native_output=False)
+        return "the provider's schema mode"
+    with_files = [each for each in messages if isinstance(each, ToolResults) and any(r.files for r in each.results)]
+    if blames(_FILES) and strip(messages, with_files, target):
+        return "the files that tools returned"
+    with_state = [each for each in messages if isinstance(each, Reply) and is_own(each, target) and _has_state(each)]
+    if blames(_REASONING) and strip(messages, with_state, target):
+        return "the model's earlier reasoning"
+    return None
+
+
+def _has_state(reply: Reply) -> bool:
+    return any(isinstance(part, Opaque) or part.extra for part in reply.parts)

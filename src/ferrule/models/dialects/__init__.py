@@ -1,0 +1,1 @@
+"""The wire formats. Each has a codec that writes requests and a reader of responses, loaded when first used."""

@@ -1,0 +1,102 @@
+"""Anthropic Messages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import jiter
+
+from ferrule.media import File
+from ferrule.models.arguments import arguments_object
+from ferrule.models.body import array, encode_object, merge
+from ferrule.models.codec import PDF, VIEWABLE_IMAGES, Codec, Target, Turn, attachments
+from ferrule.models.dialects.anthropic_stream import AnthropicReader
+from ferrule.models.messages import Opaque, Reply, Text, ToolResult, ToolResults
+from ferrule.models.model import ToolChoice
+from ferrule.models.profiles import Profile
+from ferrule.models.schemas import CompiledTool
+from ferrule.names import wire_id, wire_name
+from ferrule.text import Json
+
+_CACHING = {"cache_control": {"type": "ephemeral"}}
+
+
+class AnthropicCodec(Codec):
+    dialect = "anthropic"
+    reader = AnthropicReader
+    reserved = ("messages",)
+
+    def tool(self, tool: CompiledTool) -> Json:
+        return tool.definition("input_schema")
+
+    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
+        blocks: list[Json] = []
+        for part in reply.parts:
+            if isinstance(part, Opaque):
+                # Thinking that was cut off has no signature.
+                if is_own and (part.data["type"] != "thinking" or part.data.get("signature")):
+                    blocks.append(part.data)
+                continue
+            extra = (is_own and part.extra) or {}
+            if not isinstance(part, Text):
+                call = {"id": wire_id(part.id), "name": wire_name(part.name), "input": arguments_object(part.arguments)}
+                blocks.append({"type": "tool_use", **call, **extra})
+            elif part.text.strip():
+                blocks.append({"type": "text", "text": part.text, **extra})
+        while blocks and blocks[-1]["type"].endswith("thinking"):
+            blocks.pop()  # A message may not end in thinking.
+        # An empty message is refused, whereas two user messages in a row are read as one.
+        return [{"role": "assistant", "content": blocks}] if blocks else []
+
+    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
+        return [{"role": "user", "content": [_result(each, wire_id(each.call_id), profile) for each in results]}]
+
+    def message(self, message: ToolResults, _: None = None) -> list[Json]:
+        return [{"role": "user", "content": [_result(each, each.call_id, Profile()) for each in message.results]}]
+
+    def body(self, turn: Turn, target: Target) -> bytes:
+        instructions, history, toolkit, choice = turn
+        options = target.options
+        caching = _CACHING if target.profile.cache_points else {}
+        if "cache_control" in options:
+            caching = merge(caching, {"cache_control": options["cache_control"]})
+        # The top-level mark follows the conversation. The other lets new conversations share its fixed start.
+        fields: Json = {"model": target.model, "max_tokens": target.profile.max_tokens, "stream": True, **caching}
+        if tools := toolkit.encoded:
+            marks_tools = caching and not instructions
+            fields["tools"] = b"%b,%b]" % (tools[:-2], jiter.to_json(caching)[1:]) if marks_tools else tools
+            if "tool_choice" in options:
+                fields["tool_choice"] = {"type": "auto"}
+        if instructions:
+            fields["system"] = [{"type": "text", "text": instructions, **caching}]
+        fields["messages"] = array(history)
+        demands: Json = {} if choice.mode == "auto" else {"tool_choice": _choice(choice, options.get("tool_choice"))}
+        if toolkit.output:
+            demands["output_config"] = {"format": {"type": "json_schema", "schema": toolkit.output.described_schema}}
+        return encode_object(fields, options, demands)
+
+
+def _choice(choice: ToolChoice, option: Json | None) -> Json:
+    if choice.name:
+        return {"type": "tool", "name": choice.name}
+    if choice.mode == "required":
+        return {"type": "any"}
+    return dict.fromkeys(option or ()) | {"type": "none"}  # It takes no other field.
+
+
+def _result(result: ToolResult, call_id: str, profile: Profile) -> Json:
+    block: Json = {"type": "tool_result", "tool_use_id": call_id, "content": result.content}
+    if result.is_error:
+        block["is_error"] = True  # Such a result may hold only text.
+    elif result.files and (files := attachments(result, profile, _attachment)):
+        block["content"] = [{"type": "text", "text": result.content}, *files]
+    return block
+
+
+def _attachment(file: File) -> Json | None:
+    if file.media_type not in VIEWABLE_IMAGES and file.media_type != PDF:
+        return None
+    return {
+        "type": "document" if file.media_type == PDF else "image",
+        "source": {"type": "base64", "media_type": file.media_type, "data": file.base64},
+    }

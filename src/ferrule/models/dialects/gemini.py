@@ -1,0 +1,97 @@
+"""Gemini's Interactions API."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ferrule.media import File
+from ferrule.models.arguments import arguments_object
+from ferrule.models.body import array, encode_object
+from ferrule.models.codec import PDF, VIEWABLE_IMAGES, Codec, Target, Turn, attachments
+from ferrule.models.dialects.gemini_stream import GeminiReader
+from ferrule.models.messages import Opaque, Reply, Text, ToolResult
+from ferrule.models.profiles import Profile
+from ferrule.models.schemas import CompiledTool
+from ferrule.names import wire_id, wire_name
+from ferrule.text import Json
+
+# "skip_thought_signature_validator" in base64, which Google documents for calls that Gemini did not make.
+_FOREIGN_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
+
+
+class GeminiCodec(Codec):
+    dialect = "gemini"
+    reader = GeminiReader
+    reserved = ("input", "continuation_token")
+
+    def tool(self, tool: CompiledTool) -> Json:
+        # Strictness is asked for once, for the whole request.
+        return {"type": "function", **tool._replace(is_strict=False).definition("parameters")}
+
+    def words(self, text: str, *, from_user: bool) -> Json:
+        return {"type": "user_input" if from_user else "model_output", "content": [{"type": "text", "text": text}]}
+
+    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
+        steps: list[Json] = []
+        signature = {} if is_own else {"signature": _FOREIGN_SIGNATURE}
+        for part in reply.parts:
+            if isinstance(part, Opaque):
+                # A thought that was cut off has no signature.
+                if is_own and (part.data["type"] != "thought" or part.data.get("signature")):
+                    steps.append(part.data)
+                continue
+            extra = (is_own and part.extra) or {}
+            if not isinstance(part, Text):
+                call: Json = {"id": _id(part.id, is_own), "name": wire_name(part.name)}
+                call["arguments"] = arguments_object(part.arguments)
+                steps.append({"type": "function_call", **call, **extra, **signature})
+                signature = {}
+            elif part.text:
+                steps.append(self.words(part.text, from_user=False) | extra)
+        return steps
+
+    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
+        steps = []
+        for result in results:
+            files = result.files and attachments(result, profile, _attachment)
+            step: Json = {
+                "type": "function_result",
+                "call_id": _id(result.call_id, is_own),
+                "name": wire_name(result.name),
+                "result": [{"type": "text", "text": result.content}, *files] if files else result.content,
+            }
+            steps.append(step | {"is_error": True} if result.is_error else step)
+        return steps
+
+    def body(self, turn: Turn, target: Target) -> bytes:
+        instructions, history, toolkit, choice = turn
+        fields: Json = {"model": target.model, "stream": True, "store": False}
+        demands: Json = {}
+        if instructions:
+            fields["system_instruction"] = instructions
+        if toolkit.encoded:
+            fields["tools"] = toolkit.encoded
+            if toolkit.strict == len(toolkit.names):
+                fields["generation_config"] = {"tool_choice": "validated"}
+        if choice.name:
+            demands["generation_config"] = {"tool_choice": {"allowed_tools": {"mode": "any", "tools": [choice.name]}}}
+        elif choice.mode != "auto":
+            demands["generation_config"] = {"tool_choice": "any" if choice.mode == "required" else "none"}
+        if toolkit.output:
+            schema = toolkit.output.described_schema
+            demands["response_format"] = {"type": "text", "mime_type": "application/json", "schema": schema}
+        fields["input"] = array(history)
+        return encode_object(fields, target.options, demands)
+
+
+def _id(call_id: str, is_own: bool) -> str:
+    return call_id if is_own else wire_id(call_id)
+
+
+def _attachment(file: File) -> Json | None:
+    kind = "image" if file.media_type in VIEWABLE_IMAGES else file.media_type.partition("/")[0]
+    if file.media_type in (PDF, "text/csv"):
+        kind = "document"
+    elif file.media_type not in VIEWABLE_IMAGES and kind not in ("audio", "video"):
+        return None
+    return {"type": kind, "mime_type": file.media_type, "data": file.base64}

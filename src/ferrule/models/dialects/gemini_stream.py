@@ -1,0 +1,165 @@
+"""Reads a response of Gemini's Interactions API, and those that continue it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ferrule.models.arguments import arguments_object, arguments_text
+from ferrule.models.faults import ended_early, provider_error
+from ferrule.models.messages import Finish, Opaque, Part, Reply, Text, Usage
+from ferrule.models.model import Emit, TextDelta, ThinkingDelta
+from ferrule.models.sse import EventReader
+from ferrule.models.stream import Block, Draft
+from ferrule.text import Json
+
+_MOST_CONTINUATIONS = 16
+_FINISHES: dict[str, Finish] = {
+    "completed": "stop",
+    "requires_action": "stop",
+    "incomplete": "length",
+    "budget_exceeded": "length",
+    "requires_continuation": "length",  # Unless it can be continued.
+}
+# A reply that was blocked or malformed is reported as an error, with one of these in its code.
+_BLOCKED = ("safety", "recitation", "prohibited_content", "spii", "blocklist", "content_blocked", "language")
+_MALFORMED = ("malformed_function_call", "malformed_tool_call", "unexpected_tool_call", "too_many_tool_calls")
+_CALL_FIELDS = frozenset({"type", "id", "name", "arguments"})
+
+
+class GeminiReader(EventReader):
+    def __init__(self, emit: Emit) -> None:
+        super().__init__(emit)
+        self._steps: list[Block] = []
+        self._open: dict[int, Block] = {}
+        self._usage: Json = {}
+        self._earlier_usage = Usage()
+        self._token: str | None = None
+        self._used_tokens: set[str] = set()
+
+    def feed_whole(self, body: Json) -> None:
+        if body.get("error"):
+            self._read_error(body["error"])
+        else:
+            self._read_verdict(body, body["status"])
+
+    def event(self, data: Json) -> None:
+        kind = data.get("event_type")
+        if kind == "step.delta":
+            self._read_delta(self._open[data["index"]], data["delta"])
+        elif kind == "step.start":
+            self._start_step(data["index"], data["step"])
+        elif kind == "step.stop":
+            if draft := self._open[data["index"]].draft:
+                draft.ended = True
+        elif kind == "interaction.completed":
+            self._read_verdict(data["interaction"], data["interaction"].get("status") or "completed")
+        elif kind == "interaction.status_update" and data.get("status") in _FINISHES:
+            self._read_verdict(data, data["status"])
+        elif kind == "error" or data.get("error"):
+            self._read_error(data.get("error") or "the interaction failed")
+
+    def _start_step(self, index: int, start: Json) -> None:
+        kind = start["type"]
+        if kind == "function_call" and self._used_tokens and not self._open and self._steps:
+            last = self._steps[-1]
+            if last.draft and last.draft.id and last.draft.id == start.get("id"):
+                self._open[index] = last  # The previous response ended in the middle of this call.
+                return
+        self._open[index] = step = Block(start)
+        if kind != "user_input":
+            self._steps.append(step)
+        if kind == "function_call":
+            extra = {key: value for key, value in start.items() if value and key not in _CALL_FIELDS}
+            step.draft = Draft(start.get("id"), start.get("name"), extra or None)
+            step.draft.given = arguments_text(start.get("arguments") or None)
+            self._drafts.append(step.draft)
+        elif kind == "model_output":
+            for content in start.pop("content", None) or ():
+                self._read_delta(step, content)
+            if error := start.pop("error", None):
+                self._read_error(error)
+        elif kind == "thought":
+            for content in start.pop("summary", None) or ():
+                self._read_delta(step, {"type": "thought_summary", "content": content})
+
+    def _read_delta(self, step: Block, delta: Json) -> None:
+        kind = delta.get("type")
+        if kind == "text":
+            step.add("text", delta["text"])
+            self._emit(TextDelta(delta["text"]))
+        elif kind == "arguments_delta":
+            if step.draft:
+                step.draft.fragments.append(delta.get("arguments") or "")
+            else:
+                step.add("streamed_arguments", delta.get("arguments") or "")
+        elif kind == "thought_signature":
+            signature = delta.get("signature") or ""
+            if step.draft:
+                extra = step.draft.extra or {}
+                step.draft.extra = extra | {"signature": extra.get("signature", "") + signature}
+            else:
+                step.add("signature", signature)
+        elif kind == "thought_summary":
+            if text := (delta.get("content") or {}).get("text"):
+                step.add("text", text)
+                self._emit(ThinkingDelta(text))
+        elif step.fields["type"] != "model_output":  # A step of one of Google's own tools.
+            step.fields |= {key: value for key, value in delta.items() if key != "type"}
+
+    def _read_error(self, error: Any) -> None:
+        code = str(error.get("code")).lower() if isinstance(error, dict) else ""
+        if code.endswith(_BLOCKED):
+            self._finish = "refusal"
+        elif code.endswith(_MALFORMED):
+            self._finish = "invalid"
+        else:
+            raise provider_error(error)
+
+    def _read_verdict(self, interaction: Json, status: str) -> None:
+        self._usage = interaction.get("usage") or self._usage
+        if not self._open:
+            for index, step in enumerate(interaction.get("steps") or ()):
+                self._start_step(index, step)
+        if self._finish in ("refusal", "invalid"):
+            return
+        if status in _FINISHES:
+            self._finish = _FINISHES[status]
+            self._token = interaction.get("continuation_token") if status == "requires_continuation" else None
+        else:
+            self._read_error((interaction.get("errors") or [f"the interaction ended as {status!r}"])[0])
+
+    def close(self) -> Reply:
+        self.flush()
+        if self._finish is None:
+            raise ended_early()
+        parts = [step.draft.call() if step.draft else _part(step.whole()) for step in self._steps]
+        return Reply(parts, self._finish, self._total_usage())
+
+    def continuation(self) -> Json | None:
+        token = self._token
+        if not token or token in self._used_tokens or len(self._used_tokens) >= _MOST_CONTINUATIONS:
+            return None
+        self._used_tokens.add(token)
+        self._earlier_usage = self._total_usage()
+        self._usage, self._open, self._finish, self._token = {}, {}, None, None
+        return {"continuation_token": token}
+
+    def _total_usage(self) -> Usage:
+        count = self._usage.get
+        usage = Usage(
+            (count("total_input_tokens") or 0) + (count("total_tool_use_tokens") or 0),
+            (count("total_output_tokens") or 0) + (count("total_thought_tokens") or 0),
+            count("total_cached_tokens") or 0,
+        )
+        return self._earlier_usage + usage if self._used_tokens else usage
+
+
+def _part(step: Json) -> Part:
+    text = step.pop("text", "")
+    if step["type"] == "model_output":
+        return Text(text, {key: value for key, value in step.items() if value and key != "type"} or None)
+    if text:
+        step["summary"] = [{"type": "text", "text": text}]
+    if arguments := step.pop("streamed_arguments", ""):
+        step["arguments"] = arguments_object(arguments)
+    return Opaque(step)

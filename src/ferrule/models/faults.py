@@ -1,0 +1,76 @@
+"""What a provider's error says, and whether trying again could help."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ferrule.errors import ModelError
+from ferrule.text import shorten
+
+_TRANSIENT_STATUSES = frozenset({408, 409, 424, 429})
+_OUT_OF_QUOTA = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "enforced_spend_limit_reached",
+    "contract_spend_limit_reached",
+    "quota_exceeded",
+    "PerDay",
+    "tokens per day",
+)
+# An error inside a stream has no status of its own, only a name. One that is not listed may pass.
+_STATUSES = {
+    "validationException": 400,
+    "invalid_request_error": 400,
+    "invalid_request": 400,
+    "invalid_prompt": 400,
+    "context_length_exceeded": 400,
+    "data_residency_mismatch": 400,
+    "parameter_unknown": 400,
+    "failed_precondition": 400,
+    "out_of_range": 400,
+    "authentication_error": 401,
+    "authentication": 401,
+    "billing_error": 402,
+    "payment_required": 402,
+    "permission_error": 403,
+    "permission_denied": 403,
+    "accessDeniedException": 403,
+    "not_found_error": 404,
+    "not_found": 404,
+    "model_not_found": 404,
+    "request_too_large": 413,
+}
+
+
+def provider_error(body: Any, status: int | None = None) -> ModelError:
+    """The error in a response. One inside a stream has no `status`."""
+    if isinstance(body, list) and body:
+        body = body[0]  # Google's gateway wraps its errors.
+    error = (body.get("error") or body) if isinstance(body, dict) else body
+    message = described = str(error)
+    if isinstance(error, dict):
+        message = str(error.get("message") or error.get("Message") or error)
+        status = status or _status_of(error)
+    # A model that wrote a bad call may well write a good one next time.
+    transient = status is None or status >= 500 or status in _TRANSIENT_STATUSES or "tool_use_failed" in described
+    delay = re.search(r"'retryDelay': '(\d+(?:\.\d+)?)s'", described)
+    return ModelError(
+        shorten(" ".join(message.split()), 500),
+        status=status,
+        transient=transient and not any(mark in described for mark in _OUT_OF_QUOTA),
+        retry_after=float(delay[1]) if delay else None,
+    )
+
+
+def ended_early() -> ModelError:
+    return ModelError("the stream ended before the reply did", transient=True)
+
+
+def _status_of(error: dict[str, Any]) -> int | None:
+    for key in ("status_code", "status", "code", "type"):
+        if isinstance(value := error.get(key), int) and value >= 400:
+            return value
+        if isinstance(value, str) and (value in _STATUSES or "image" in value):
+            return _STATUSES.get(value, 400)
+    return None

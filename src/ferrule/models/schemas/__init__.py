@@ -1,0 +1,10 @@
+"""One compiler from a tool's JSON Schema to what each provider takes.
+
+A compiled schema only guides the model: arguments are always checked against the original. So a rule that a
+provider cannot express may be put into words, but no value that the original takes may be ruled out.
+"""
+
+from ferrule.models.schemas.compiler import Compiled, CompiledTool, compile_tools
+from ferrule.models.schemas.subsets import CLAUDE, CLAUDE_RAISED, GEMINI, OPENAI, Subset
+
+__all__ = ["CLAUDE", "CLAUDE_RAISED", "GEMINI", "OPENAI", "Compiled", "CompiledTool", "Subset", "compile_tools"]

@@ -1,0 +1,103 @@
+"""A schema in the form that every provider takes when it is not strict."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ferrule.names import wire_name
+from ferrule.schema import rebuild, resolve, types_of, walk
+from ferrule.text import Json
+
+DEFINITIONS = "#/$defs/"
+
+# These say nothing to a model, or would point to places that no longer exist.
+_DROPPED = frozenset(
+    {"$schema", "$id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "discriminator", "nullable"}
+)
+
+
+class Unfit(Exception):
+    """No form of this schema can be sent. The message says why."""
+
+
+def portable(schema: Json) -> Json:
+    """A copy with legal property names, today's keywords, and every `$ref` pointing to "#" or into `$defs`."""
+    rewriter = _Rewriter(schema)
+    root = rewriter.rewrite(schema)
+    if rewriter.definitions:
+        root["$defs"] = rewriter.definitions
+    return root
+
+
+class _Rewriter:
+    def __init__(self, root: Json) -> None:
+        self.definitions: Json = {}
+        self._root = root
+        self._references = {id(root): "#"}
+
+    def rewrite(self, source: Json) -> Json:
+        node = rebuild({key: value for key, value in source.items() if key not in _DROPPED}, self.rewrite)
+        if reference := node.pop("$dynamicRef", None) or node.pop("$ref", None):
+            node |= self._refer_to(reference)
+        _rename_properties(node)
+        _modernize(node)
+        return node
+
+    def _refer_to(self, reference: str) -> Json:
+        target = self._find(reference)
+        if not isinstance(target, dict):
+            return _as_object(target)
+        if id(target) not in self._references:
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", reference.rpartition("/")[2].lstrip("#")) or "_"
+            while name in self.definitions:
+                name += "_"
+            self._references[id(target)] = DEFINITIONS + name
+            self.definitions[name] = {}  # Taken first, since the target may refer to others of that name.
+            self.definitions[name] = self.rewrite(target)
+        return {"$ref": self._references[id(target)]}
+
+    def _find(self, reference: str) -> Any:
+        local = reference.removeprefix(self._root.get("$id", "").rstrip("#")) or "#"
+        if local == "#" or local.startswith("#/"):
+            return resolve(self._root, local)
+        for node in walk(self._root):
+            if reference == node.get("$id") or local[1:] in (node.get("$anchor"), node.get("$dynamicAnchor")):
+                return node
+        raise Unfit(f"its $ref {reference!r} is not a pointer into the schema")
+
+
+def _rename_properties(node: Json) -> None:
+    if required := node.get("required"):
+        node["required"] = [wire_name(name) for name in required]
+    if (listed := node.get("properties")) is None:
+        return
+    allowed = {name: member for name, member in listed.items() if member is not False}
+    node["properties"] = {wire_name(name): _as_object(member) for name, member in allowed.items()}
+    if len(node["properties"]) < len(allowed):
+        raise Unfit("one of its parameters is named like another's alias")
+    others = node.get("additionalProperties")
+    for name in node.get("required", ()):
+        node["properties"].setdefault(name, dict(others) if isinstance(others, dict) else {})
+
+
+def _modernize(node: Json) -> None:
+    if isinstance(node.get("items"), list):
+        node["prefixItems"], node["items"] = node["items"], node.pop("additionalItems", {})
+    if node.get("items") is False:
+        length = len(node.get("prefixItems", ()))
+        node["maxItems"] = min(length, node.get("maxItems", length))
+    if "array" in types_of(node) and not isinstance(node.get("items"), dict):
+        node["items"] = {}
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
+            node[exclusive] = node.pop(bound)
+    for keyword in ("allOf", "anyOf", "oneOf", "prefixItems"):
+        if keyword in node:
+            node[keyword] = [_as_object(member) for member in node[keyword]]
+
+
+def _as_object(schema: Json | bool) -> Json:
+    if isinstance(schema, dict):
+        return schema
+    return {} if schema else {"not": {}}
