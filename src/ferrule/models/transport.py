@@ -93,8 +93,12 @@ class Endpoint:
         whole: list[bytes] | None = None
         try:
             while chunk := await content.readany():
-                if not size and chunk.startswith(b"{") and "json" in response.headers.get("Content-Type", ""):
-                    whole = []
+                # Some servers keep a whole response alive with leading spaces, and some mislabel a stream.
+                if not size and chunk.lstrip()[:1] in (b"{", b"<", b""):
+                    kind = response.headers.get("Content-Type", "")
+                    if "html" in kind:
+                        raise ModelError("the server sent a web page. Check that the address is that of the API")
+                    whole = [] if "json" in kind else None
                 size += len(chunk)
                 if size > self._max_bytes:
                     raise ModelError(
@@ -107,8 +111,6 @@ class Endpoint:
                     whole.append(chunk)
             if whole is not None:
                 reader.feed_whole(jiter.from_json(b"".join(whole)))
-            elif "html" in response.headers.get("Content-Type", ""):
-                raise ModelError("the server sent a web page. Check that the address is that of the API")
             return reader.close()
         except _MALFORMED as error:
             raise ModelError(f"the reply is malformed ({type(error).__name__}: {error})", transient=True) from error
@@ -122,7 +124,8 @@ async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
     with contextlib.suppress(ValueError):
         body = jiter.from_json(raw)
     error = provider_error(body, response.status)
-    error.retry_after = retry_after(response.headers)
+    if (wait := retry_after(response.headers)) is not None:
+        error.retry_after = wait
     if verdict := response.headers.get("x-should-retry"):
         error.transient = verdict == "true"
     return error
