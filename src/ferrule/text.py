@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import hashlib
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -25,6 +24,8 @@ def digest(data: bytes) -> str:
 
 def nearest(name: str, names: Iterable[str], count: int = 3) -> list[str]:
     """The names that `name` most resembles, whatever their case."""
+    import difflib
+
     by_lower = {candidate.lower(): candidate for candidate in names}
     return [by_lower[match] for match in difflib.get_close_matches(name[:200].lower(), by_lower, count)]
 

@@ -9,8 +9,6 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
-import pydantic_core
-
 from ferrule.errors import Blocked, UsageError
 
 # Narrower than any URL parser, since parsers disagree about the rest: credentials, backslashes, escapes.
@@ -30,6 +28,8 @@ class OneOf(Allowlist):
     """Only these values."""
 
     def __init__(self, *values: Any) -> None:
+        import pydantic_core
+
         self._values = pydantic_core.to_jsonable_python(values)
 
     def admit(self, value: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import html
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TypeAlias
@@ -42,6 +41,8 @@ class Scrubber:
 
 
 def _forms(secret: str) -> set[str]:
+    import html
+
     secret = secret.strip()
     forms = {
         secret,

@@ -155,7 +155,7 @@ async def _consult_approver(call: Call, ask: Ask) -> bool:
     if run.setup.approver is None or request.out_of_band:
         return False
     try:
-        async with run.asking:
+        async with run.journal.turn("approver"):
             answer = await call_hook(run.setup.approver, request, timeout=None)
         if answer is None:
             return False

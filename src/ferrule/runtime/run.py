@@ -78,7 +78,6 @@ class Run:
         self.deps = setup.deps if deps is None else deps
         self.emit = emit
         self.slots = asyncio.Semaphore(limits.concurrency)
-        self.asking = asyncio.Lock()
 
     def over(self, journal: Journal) -> Run:
         """The same work, on behalf of an earlier run in the conversation."""

@@ -5,19 +5,32 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
-import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from ferrule.errors import StoreError
-from ferrule.store.locks import LockFile
+from ferrule.store.locks import LockFile, lock_file
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"FRUL")
-_BUSY_SECONDS = 30
 _WRITER = 0
 _CHECKED_WHOLE_BYTES = 8 * 2**20
+_CHECKPOINT_BYTES = 8 * 2**20
+_BYTES_PER_COMMIT = 4 * 4096
+_SETTINGS = (
+    "journal_mode = WAL",
+    "wal_autocheckpoint = 0",
+    f"journal_size_limit = {4 * _CHECKPOINT_BYTES}",
+    "synchronous = NORMAL",
+    "fullfsync = ON",
+    "secure_delete = ON",
+    "cache_size = -512",  # KiB. The system caches the file too.
+    "schema_version",  # A checkpoint fails unless something has been read through the log.
+)
 
 # An event's id is its run's number and its position in one integer, so that it needs no index.
 _TABLES = """
@@ -41,35 +54,44 @@ CREATE TABLE invalidations (tool TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROW
 """
 
 
+class _Busy(sqlite3.OperationalError):
+    sqlite_errorname = "SQLITE_BUSY"
+
+
+def is_busy(error: Exception) -> bool:
+    """Whether another connection was in the way. Nothing here waits for one: the caller tries again."""
+    return str(getattr(error, "sqlite_errorname", "")).startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL"))
+
+
 class Database:
     def __init__(self, path: Path | None) -> None:
         """Open or create the store. With no path it lives in memory."""
         if path:
             _create_private(path)
-        self.connection = sqlite3.connect(
-            path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        self.connection = connection = sqlite3.connect(
+            path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
         )
-        weakref.finalize(self, _close, self.connection, os.getpid()).atexit = False
+        weakref.finalize(self, _close, connection, os.getpid()).atexit = False
         is_new = self._check_format(path)
         # A larger file would take too long. There, each run's seals are checked as it is read.
         if path and path.stat().st_size <= _CHECKED_WHOLE_BYTES:
-            verdict = self.connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]
             if verdict != "ok":
                 raise ValueError(" ".join(verdict.split()))
-        self.locks = LockFile(f"{path}-locks" if path else None)
+        for setting in _SETTINGS:
+            connection.execute(f"PRAGMA {setting}").fetchall()
+        self.locks = lock_file(f"{path}-locks") if path else LockFile(None)
         self._synced = False
-        with self._sole_writer():
-            self.connection.execute("PRAGMA journal_mode = WAL")
-            self.connection.execute("PRAGMA synchronous = NORMAL")
-            self.connection.execute("PRAGMA fullfsync = ON")
-            self.connection.execute("PRAGMA secure_delete = FAST")
+        self._logged_bytes = 0 if is_new else _CHECKPOINT_BYTES  # Earlier processes may have left a log.
         if is_new:
-            with self.transaction():
-                if self._check_format(path):  # Another process may have been quicker.
-                    for statement in _TABLES.split(";"):
-                        self.connection.execute(statement)
-                    self.connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                    self.connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self.transact(lambda _: self._create(path), 0)
+
+    def _create(self, path: Path | None) -> None:
+        if self._check_format(path):  # Another process may have been quicker.
+            for statement in _TABLES.split(";"):
+                self.connection.execute(statement)
+            self.connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self.connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _check_format(self, path: Path | None) -> bool:
         """Whether the file is still empty. It is not written to unless it is ours."""
@@ -87,29 +109,33 @@ class Database:
             )
         return False
 
-    @contextlib.contextmanager
-    def transaction(self, *, synced: bool = False) -> Iterator[sqlite3.Connection]:
+    @property
+    def needs_checkpoint(self) -> bool:
+        """Whether the next transaction will first move the log into the file, and so wait for the disk."""
+        return self._logged_bytes >= _CHECKPOINT_BYTES
+
+    def transact(self, work: Callable[[sqlite3.Connection], T], size: int, *, synced: bool = False) -> T:
         connection = self.connection
         if synced != self._synced:
             connection.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             self._synced = synced
-        with self._sole_writer(), connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
-
-    @contextlib.contextmanager
-    def _sole_writer(self) -> Iterator[None]:
-        # SQLite before 3.51.3 can lose a commit that races another connection's checkpoint. A checkpoint is
-        # part of a commit, so this lock rules the race out.
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while not self.locks.try_lock(_WRITER):
-            if time.monotonic() > deadline:
-                raise sqlite3.OperationalError(f"another process has held it for {_BUSY_SECONDS} s")
-            time.sleep(0.001)
+        # SQLite before 3.51.3 can lose a commit that races another connection's checkpoint. This lock rules that out.
+        if not self.locks.try_lock(_WRITER):
+            raise _Busy
         try:
-            yield
+            if self.needs_checkpoint:
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                self._logged_bytes = 0
+            connection.execute("BEGIN IMMEDIATE")
+            result = work(connection)
+            connection.execute("COMMIT")
+        except BaseException:
+            connection.rollback()
+            raise
         finally:
             self.locks.unlock(_WRITER)
+        self._logged_bytes += size + _BYTES_PER_COMMIT
+        return result
 
 
 def _create_private(path: Path) -> None:

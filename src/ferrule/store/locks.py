@@ -34,7 +34,7 @@ class LockFile:
         self._descriptor = None
         if path:
             self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-            weakref.finalize(self, os.close, self._descriptor).atexit = False
+            weakref.finalize(self, _close, self._descriptor, os.getpid()).atexit = False
 
     @staticmethod
     def offset(name: str) -> int:
@@ -57,3 +57,18 @@ class LockFile:
             self._held.remove(offset)
             if self._descriptor is not None:
                 _set(self._descriptor, offset, False)
+
+
+def _close(descriptor: int, opened_by: int) -> None:
+    if os.getpid() == opened_by:  # A forked child that closed its parent's copy would drop its own locks.
+        os.close(descriptor)
+
+
+_open: weakref.WeakValueDictionary[tuple[int, str], LockFile] = weakref.WeakValueDictionary()
+
+
+def lock_file(path: str) -> LockFile:
+    key = (os.getpid(), path)
+    if (found := _open.get(key)) is None:
+        found = _open[key] = LockFile(path)
+    return found

@@ -1,12 +1,15 @@
-"""The store in SQLite: writes are buffered and grouped, and all blocking work is done on one thread."""
+"""The store in SQLite.
+
+Events are buffered and written in groups. A job that takes microseconds is done on the spot, since handing it to
+a thread would cost more than doing it. Whatever might wait (for the disk, for a lock, on much data) is not.
+"""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
 import functools
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +18,7 @@ import jiter
 
 from ferrule.errors import StoreError
 from ferrule.store import sqlite_journal, sqlite_shared
-from ferrule.store.database import Database
+from ferrule.store.database import Database, is_busy
 from ferrule.store.events import Cached, Event, Kind, Quota, Release, RunSummary
 from ferrule.store.sqlite_journal import Entry
 from ferrule.store.worker import Worker
@@ -23,6 +26,8 @@ from ferrule.store.worker import Worker
 T = TypeVar("T")
 
 _LARGEST_EVENT = 500_000_000
+_QUICK_BYTES = 65_536
+_BUSY_SECONDS = 30
 _Change = Callable[[sqlite3.Connection], Any]
 
 
@@ -39,55 +44,62 @@ class SQLiteStore:
         self._worker = Worker()
         self._events: list[Entry] = []
         self._changes: list[_Change] = []
+        self._buffered_bytes = 0
         self._using = threading.RLock()
 
     def __repr__(self) -> str:
-        return f"SQLiteStore({str(self.path or 'memory')!r})"
+        return str(self.path or "memory")
 
     def append(self, event: Event) -> None:
-        self._events.append(_entry(event))
+        self._events.append(entry := _entry(event))
+        self._buffered_bytes += len(entry[1])
         self._worker.soon(self.flush)
 
     async def commit(self) -> None:
         if self._events or self._changes:
-            await self._worker.submit(self.flush)
+            await self._quickly(self._transact)
 
     async def claim(self, event: Event) -> bool:
-        await self._write(functools.partial(sqlite_journal.insert, entries=[_entry(event)]), synced=True)
+        insert = functools.partial(sqlite_journal.insert, entries=[_entry(event)])
+        await self._patiently(lambda database: self._transact(database, insert, synced=True))
         return event.position > 0
 
     async def lease(self, run_id: str) -> Release | None:
-        locks = (self._database or await self._worker.submit(lambda: self._use(lambda database: database))).locks
+        locks = (self._database or await self._patiently(lambda database: database)).locks
         offset = locks.offset(run_id)
 
-        def release() -> None:
+        def flush_and_unlock() -> None:
             try:
                 self.flush()
             except StoreError:
-                with self._using:
-                    for entry in self._events[:]:
-                        # How a write ended is true whoever holds the run, so that is kept for another try.
-                        if entry[0].run_id == run_id and entry[0].kind != "settled":
-                            self._events.remove(entry)
+                self._discard(run_id)
                 raise
             finally:
                 locks.unlock(offset)
 
-        return functools.partial(self._worker.submit, release) if locks.try_lock(offset) else None
+        async def release() -> None:
+            if self._try_now(self._transact):
+                locks.unlock(offset)
+            else:
+                await self._worker.submit(flush_and_unlock)
+
+        return release if locks.try_lock(offset) else None
 
     async def events(self, run_id: str, after: int = 0, seal: bytes = b"") -> Sequence[Event]:
-        return await self._read(lambda connection: sqlite_journal.events(connection, run_id, after, seal))
+        if await self._quickly(self._query(sqlite_journal.end_of, run_id)) == (after, seal):
+            return []
+        return await self._patiently(self._query(sqlite_journal.events, run_id, after, seal))
 
     async def request(self, request_id: str) -> Event | None:
-        return await self._read(lambda connection: sqlite_journal.request(connection, request_id))
+        return await self._patiently(self._query(sqlite_journal.request, request_id))
 
     async def unanswered(self, kind: Kind) -> Sequence[Event]:
-        return await self._read(lambda connection: sqlite_journal.unanswered(connection, kind))
+        return await self._patiently(self._query(sqlite_journal.unanswered, kind))
 
     async def runs(
         self, *, user: str | None = None, before: int | None = None, limit: int = 20
     ) -> Sequence[RunSummary]:
-        return await self._read(lambda connection: sqlite_journal.runs(connection, user, before, limit))
+        return await self._patiently(self._query(sqlite_journal.runs, user, before, limit))
 
     async def delete(self, run_ids: Sequence[str], note: Event) -> None:
         def delete(connection: sqlite3.Connection) -> None:
@@ -96,16 +108,24 @@ class SQLiteStore:
                 sqlite_journal.delete(connection, run_id)
             sqlite_shared.sweep(connection)
 
-        await self._write(delete)
+        await self._patiently(lambda database: self._transact(database, delete))
 
     async def spend(self, quotas: Sequence[Quota], *, dry: bool = False) -> tuple[Quota, float] | None:
-        return await self._write(lambda connection: sqlite_shared.spend(connection, quotas, dry))
+        spend = functools.partial(sqlite_shared.spend, quotas=quotas, dry=dry)
+        full: tuple[Quota, float] | None = await self._quickly(lambda database: self._transact(database, spend))
+        return full
 
     async def cached(self, key: str) -> Cached | None:
-        return await self._read(lambda connection: sqlite_shared.cached(connection, key))
+        def cached(database: Database) -> Cached | None:
+            if self._changes:
+                self._transact(database)
+            return sqlite_shared.cached(database.connection, key)
+
+        return await self._quickly(cached)
 
     def cache(self, key: str, tool: str, entry: Cached) -> None:
         data = jiter.to_json(entry.data).decode()
+        self._buffered_bytes += len(data)
         self._defer(lambda connection: sqlite_shared.cache(connection, key, tool, entry.at, data))
 
     def invalidate(self, tools: Sequence[str]) -> None:
@@ -120,46 +140,85 @@ class SQLiteStore:
         self._changes.append(change)
         self._worker.soon(self.flush)
 
-    def _read(self, query: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
+    def _discard(self, run_id: str) -> None:
+        with self._using:
+            for entry in self._events[:]:
+                # How a write ended is true whoever holds the run, so that is kept for another try.
+                if entry[0].run_id == run_id and entry[0].kind != "settled":
+                    self._events.remove(entry)
+
+    def _query(self, query: Callable[..., T], *values: Any) -> Callable[[Database], T]:
         def read(database: Database) -> T:
-            with contextlib.suppress(StoreError):  # A full disk can still be read.
-                self.flush()
-            return query(database.connection)
+            try:
+                self._transact(database)
+            except sqlite3.Error as error:
+                if is_busy(error):  # Otherwise read on: a full disk still holds what was stored.
+                    raise
+            return query(database.connection, *values)
 
-        return self._worker.submit(lambda: self._use(read))
+        return read
 
-    def _write(self, change: Callable[[sqlite3.Connection], T], *, synced: bool = False) -> asyncio.Future[T]:
-        return self._worker.submit(lambda: self._use(lambda database: self._transact(database, change, synced)))
-
-    def _transact(self, database: Database, last: _Change | None = None, synced: bool = False) -> Any:
+    def _transact(self, database: Database, last: _Change | None = None, *, synced: bool = False) -> Any:
         """Store the buffers and then `last`, all or nothing. The buffers are kept until that has worked."""
-        events, changes = self._events[:], self._changes[:]
-        with database.transaction(synced=synced) as connection:
+        events, changes, size = self._events[:], self._changes[:], self._buffered_bytes
+        if not (events or changes or last):
+            return None
+
+        def write(connection: sqlite3.Connection) -> Any:
             if events:
                 sqlite_journal.insert(connection, events)
             for change in changes:
                 change(connection)
-            result = last(connection) if last else None
+            return last(connection) if last else None
+
+        result = database.transact(write, size, synced=synced)
         del self._events[: len(events)], self._changes[: len(changes)]
+        self._buffered_bytes = 0
         return result
 
+    async def _quickly(self, job: Callable[[Database], T]) -> T:
+        done = self._try_now(job)
+        return done[0] if done else await self._patiently(job)
+
+    def _try_now(self, job: Callable[[Database], T]) -> tuple[T] | None:
+        database = self._database
+        if database is None or self._worker.has_jobs or self._buffered_bytes > _QUICK_BYTES:
+            return None
+        if not self._using.acquire(blocking=False):
+            return None
+        try:
+            return None if database.needs_checkpoint else (job(database),)
+        except (sqlite3.Error, OSError, ValueError):
+            return None  # The patient way waits or explains.
+        finally:
+            self._using.release()
+
+    async def _patiently(self, job: Callable[[Database], T]) -> T:
+        return await self._worker.submit(lambda: self._use(job))
+
     def _use(self, job: Callable[[Database], T]) -> T:
+        deadline = time.monotonic() + _BUSY_SECONDS
         with self._using:
-            try:
-                self._database = self._database or Database(self.path)
-                return job(self._database)
-            except (sqlite3.Error, OSError, ValueError) as error:
-                raise self._explain(error) from error
+            while True:
+                try:
+                    self._database = self._database or Database(self.path)
+                    return job(self._database)
+                except (sqlite3.Error, OSError, ValueError) as error:
+                    if not is_busy(error) or time.monotonic() > deadline:
+                        raise self._explain(error) from error
+                time.sleep(0.001)
 
     def _explain(self, error: Exception) -> StoreError:
+        if is_busy(error):
+            return StoreError(f"Another process has kept the store {self} locked for {_BUSY_SECONDS} s. End it.")
         name = getattr(error, "sqlite_errorname", "")
         if isinstance(error, ValueError) or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return StoreError(
-                f"The store {self.path} is damaged, or is not a store ({error}). "
+                f"The store {self} is damaged, or is not a store ({error}). "
                 "Restore it from a backup, or set store= or FERRULE_STORE to a new file."
             )
         return StoreError(
-            f"Cannot write the store {self.path} ({getattr(error, 'strerror', None) or error}). "
+            f"Cannot write the store {self} ({getattr(error, 'strerror', None) or error}). "
             'Set store= or FERRULE_STORE to a file on a writable disk with room, or to "memory".'
         )
 

@@ -85,6 +85,11 @@ def _take_claim(connection: Connection, run: int, event: Event, event_id: int) -
     return bool(taken)
 
 
+def end_of(connection: Connection, run_id: str) -> tuple[int, bytes]:
+    """The position and the seal of a run's last event."""
+    return connection.execute("SELECT events, seal FROM runs WHERE id = ?", (run_id,)).fetchone() or (0, b"")
+
+
 def events(connection: Connection, run_id: str, after: int, previous: bytes) -> list[Event]:
     head = connection.execute("SELECT number, events, seal FROM runs WHERE id = ?", (run_id,)).fetchone()
     number, count, last_seal = head or (0, 0, b"")

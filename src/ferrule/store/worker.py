@@ -22,18 +22,25 @@ class Worker:
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]] = queue.SimpleQueue()
         self._guard = threading.Lock()
         self._running = False
+        self._unfinished: set[asyncio.Future[Any]] = set()
         self._chore: Callable[[], object] | None = None
+
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self._unfinished)
 
     def submit(self, job: Callable[[], T]) -> asyncio.Future[T]:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._unfinished.add(future)
         self._jobs.put((job, future))
         self._ensure_running()
         return future
 
     def soon(self, chore: Callable[[], object]) -> None:
         """Run `chore` at the next quiet tick, without waking the thread for it. Its errors are dropped."""
-        self._chore = chore
-        self._ensure_running()
+        if self._chore is None:
+            self._chore = chore
+            self._ensure_running()
 
     def _ensure_running(self) -> None:
         with self._guard:
@@ -66,6 +73,7 @@ class Worker:
             value = job()
         except Exception as error:
             failure = error
+        self._unfinished.remove(future)
         with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
             future.get_loop().call_soon_threadsafe(_resolve, future, value, failure)
         return True

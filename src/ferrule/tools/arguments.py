@@ -9,17 +9,20 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jiter
-import jsonschema_rs
 
-from ferrule.errors import ToolDefinitionError, ToolError
+from ferrule.errors import ToolError
 from ferrule.text import Json, did_you_mean, digest, shorten
 from ferrule.tools.shape import Shape, join_path
 
+if TYPE_CHECKING:
+    from ferrule.tools.validator import SchemaValidator
+
+Converter = Callable[[str], dict[str, Any]]
+
 _MOST_PROBLEMS = 8
-_MISMATCHES = ("type", "enum", "const")
 _EXACT = decimal.Context(prec=1000, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 
 
@@ -86,36 +89,38 @@ class Parameters:
 
     Args:
         convert: Turns JSON text that fits the schema into Python values. Without it, they stay JSON.
+        shortcut: Does the same, but only for text that certainly fits, and otherwise raises `ValueError`.
+            While it succeeds, the schema's validator (7 MB) is not even loaded.
     """
 
-    def __init__(self, schema: Json, convert: Callable[[str], dict[str, Any]] | None = None) -> None:
+    def __init__(self, schema: Json, convert: Converter | None = None, shortcut: Converter | None = None) -> None:
         self.schema = schema
-        self._convert = convert
+        self._convert, self._shortcut = convert, shortcut
         self._shape = Shape(schema, [schema])
-        try:
-            self._validator = jsonschema_rs.validator_for(
-                schema,
-                offline=True,
-                # A function's types have already said what its formats and patterns mean.
-                validate_formats=convert is None,
-                pattern_options=jsonschema_rs.FancyRegexOptions(syntax="engine" if convert else "ecma262"),
-            )
-        except jsonschema_rs.ValidationError as error:
-            place = functools.reduce(join_path, error.instance_path, "")
-            remedy = " Put what it refers to under $defs." if error.kind.name == "$ref" else ""
-            raise ToolDefinitionError(
-                f"its schema is not valid{' at ' + place if place else ''}: {shorten(error.message, 300)}.{remedy}"
-            ) from None
+        if shortcut is None:
+            self._validator  # noqa: B018  A bad schema is refused at definition.
+
+    @functools.cached_property
+    def _validator(self) -> SchemaValidator:
+        from ferrule.tools.validator import SchemaValidator
+
+        return SchemaValidator(self.schema, is_generated=self._convert is not None)
 
     def validate(self, data: Any, text: str) -> Arguments:
         """Check `data`, which was parsed from `text`. Input that is valid is never changed."""
+        text = "{}" if data == {} else text
+        if self._shortcut:
+            try:
+                return Arguments(data, self._shortcut(text), [])
+            except ValueError:
+                pass
         repairs: list[str] = []
         if not self._fits(data):
             data = self._shape.repair(data, repairs)
             if not self._fits(data):
                 raise invalid(self._problems(data))
             text = jiter.to_json(data).decode()
-        return Arguments(data, self._convert(text if data else "{}") if self._convert else data, repairs)
+        return Arguments(data, self._convert(text) if self._convert else data, repairs)
 
     def identity(self, arguments: Arguments) -> str:
         """The same for arguments that differ only in key order, spelled-out defaults, or 5 against 5.0."""
@@ -142,38 +147,7 @@ class Parameters:
             has_unknown = True
             hint = did_you_mean(key, known) or f" The keys are: {', '.join(known) or 'none'}."
             yield f"{shorten(join_path(path, key), 100)}: there is no such parameter.{hint}"
-        for error in self._validator.iter_errors(data):
-            for cause in _causes(error):
-                if cause.kind.name != "additionalProperties" or not has_unknown:
-                    yield f"{functools.reduce(join_path, cause.instance_path, '') or 'arguments'}: {_describe(cause)}."
-
-
-def _causes(error: jsonschema_rs.ValidationError) -> list[jsonschema_rs.ValidationError]:
-    """For a union, the errors of the member that the value comes closest to."""
-    branches = [
-        branch
-        for branch in filter(None, getattr(error.kind, "context", ()))
-        if all(cause.instance_path != error.instance_path or cause.kind.name not in _MISMATCHES for cause in branch)
-    ]
-    if not branches:
-        return [error]
-    closest = min(branches, key=lambda branch: sum(9 if cause.kind.name == "const" else 1 for cause in branch))
-    return [cause for inner in closest for cause in _causes(inner)]
-
-
-def _describe(error: jsonschema_rs.ValidationError) -> str:
-    value = jiter.to_json(error.instance).decode()
-    causes = [cause for branch in getattr(error.kind, "context", [[error]]) for cause in branch]
-    if causes and all(cause.kind.name in _MISMATCHES for cause in causes):
-        expected = [option for cause in causes for option in _options(cause.kind)]
-        return f"got {shorten(value, 80)}, expected {' or '.join(dict.fromkeys(expected))}"
-    return error.message.replace(value, shorten(value, 80))
-
-
-def _options(kind: jsonschema_rs.ValidationErrorKind) -> list[str]:
-    if kind.name == "type":
-        return list(kind.value)
-    return [jiter.to_json(option).decode() for option in (kind.value if kind.name == "enum" else [kind.value])]
+        yield from self._validator.problems(data, skip_unknown_keys=has_unknown)
 
 
 def _depth(value: Any) -> int:

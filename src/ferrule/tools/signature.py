@@ -29,6 +29,7 @@ from ferrule.tools.destination import Destination
 from ferrule.tools.docstrings import read_docstring
 from ferrule.tools.shape import join_path
 
+_PLAIN_FORMS = (list, dict, Annotated, typing.Literal, typing.Union, types.UnionType)
 _LONG_NUMBER = re.compile(r"[\d.]{17}")
 
 
@@ -131,7 +132,17 @@ def describe(signature: Signature) -> tuple[str, Parameters, bool]:
     parts = list(_parts([parameter.annotation for parameter in signature.parameters], set()))
     convert = functools.partial(_convert, adapter.validator.validate_json, any(part is Decimal for part in parts))
     has_destination = any(part is Destination or isinstance(part, Destination) for part in parts)
-    return description, Parameters(schema, convert), has_destination
+    shortcut = None
+    if all(map(_is_plain, parts)) and not any(isinstance(each.default, FieldInfo) for each in signature.parameters):
+        shortcut = functools.partial(adapter.validator.validate_json, strict=True, extra="forbid")
+    return description, Parameters(schema, convert, shortcut), has_destination
+
+
+def _is_plain(part: Any) -> bool:
+    """For these, pydantic's strict mode accepts nothing that the schema refuses."""
+    if isinstance(part, str | Destination) or typing.get_origin(part) in _PLAIN_FORMS:
+        return True
+    return any(part is plain for plain in (str, int, float, bool, list, dict, type(None), Any))
 
 
 class _Generator(GenerateJsonSchema):
