@@ -71,6 +71,11 @@ def types_of(node: Json) -> list[str]:
     return [named] if isinstance(named, str) else list(named)
 
 
+def listed_values(node: Json) -> list[Any] | None:
+    """The only values that a node takes, if it lists them."""
+    return [node["const"]] if "const" in node else node.get("enum")
+
+
 def resolve(root: Json, reference: str) -> Any:
     """What a local `$ref` points to, or True (anything) where it is not a plain pointer."""
     if reference != "#" and not reference.startswith("#/"):

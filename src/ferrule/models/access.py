@@ -43,7 +43,9 @@ _VARIABLES = {
 class Access:
     """The address and headers for one model."""
 
-    def __init__(self, prefix: str, model: str, base_url: str | None, api_key: str | None) -> None:
+    def __init__(
+        self, prefix: str, model: str, base_url: str | None, api_key: str | None, *, streams: bool = True
+    ) -> None:
         family = prefix.removesuffix("-chat")
         variables = _VARIABLES[family]
         self.url_variable = variables.url[0]
@@ -72,7 +74,8 @@ class Access:
         self.host = address.hostname or ""
         self.site = self.host + (f":{address.port}" if address.port else "")
         on_azure = family == "azure" or (family == "openai" and is_azure(self.host))
-        self.url = address._replace(path=_path(prefix, model, address.path.rstrip("/"), on_azure)).geturl()
+        path = _path(prefix, model, address.path.rstrip("/"), on_azure)
+        self.url = address._replace(path=path if streams else path.removesuffix("-stream")).geturl()
 
         self.headers = {name: os.environ[variable] for name, variable in variables.headers if os.environ.get(variable)}
         if family == "anthropic":

@@ -44,7 +44,7 @@ def merge(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> Json:
             merged[key] = merge(known, change)
         elif isinstance(known, list) and isinstance(change, list):
             merged[key] = known + change
-        elif isinstance(known, bytes) and isinstance(change, list):
+        elif isinstance(known, bytes) and known.startswith(b"[") and isinstance(change, list):
             merged[key] = array([known[1:-1], *map(jiter.to_json, change)])
         else:
             merged[key] = change

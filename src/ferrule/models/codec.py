@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -57,6 +58,8 @@ class Codec(abc.ABC):
     reserved: ClassVar[tuple[str, ...]]
     """The fields that hold the conversation, which no option may set."""
 
+    _last_tools: tuple[list[ToolSpec], list[Json]] = ([], [])
+
     @abc.abstractmethod
     def tool(self, tool: CompiledTool) -> Json: ...
 
@@ -76,10 +79,14 @@ class Codec(abc.ABC):
 
     def tools(self, specs: Sequence[ToolSpec]) -> list[Json]:
         """Tool definitions for a caller who keeps their own loop, as the provider's SDK takes them."""
-        profile = profile_for(self.dialect)
-        compiled = compile_tools(specs, profile.subset, strict=profile.strict_tools)
-        compiled.warn(self.dialect)
-        return [self.tool(tool) for tool in compiled.tools]
+        known, definitions = self._last_tools  # Such a loop asks again on every turn.
+        if len(known) != len(specs) or not all(map(operator.is_, known, specs)):
+            profile = profile_for(self.dialect)
+            compiled = compile_tools(specs, profile.subset, strict=profile.strict_tools)
+            compiled.warn(self.dialect)
+            definitions = [self.tool(tool) for tool in compiled.tools]
+            self._last_tools = (list(specs), definitions)
+        return definitions
 
     def message(self, message: ToolResults, _: None = None) -> list[Json]:
         """Results for a caller who keeps their own loop, as the provider's SDK takes them."""

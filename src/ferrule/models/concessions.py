@@ -21,7 +21,9 @@ _REASONING = (
 _FORCING = r"tool_?choice"
 _CACHING = r"cache_control|cachePoint|prompt caching"
 _OUTPUT = r"response_format|json_schema|output_?config|text\.format|structured output"
-_STRICTNESS = r"\bstrict\b|schema is too complex|grammar is too large|invalid schema for function"
+_STRICTNESS = (
+    r"\bstrict\b|tool_choice.*validated|schema is too complex|grammar is too large|invalid schema for function"
+)
 
 
 def concede(error: ModelError, request: ModelRequest, target: Target) -> str | None:

@@ -76,9 +76,9 @@ def _take_turns(messages: Sequence[Message], items: list[bytes], target: Target)
     for message, item in zip(messages, items, strict=True):
         if not item:
             continue
-        from_user = type(message) is not Reply
-        if (from_user or message.reminder != "") is after_user:  # type: ignore[union-attr]
+        starts_as_user = type(message) is not Reply or message.reminder != ""
+        if starts_as_user is after_user:
             turns.append(_words(ACKNOWLEDGEMENT if after_user else GO_ON, target, from_user=not after_user))
         turns.append(item)
-        after_user = from_user
+        after_user = type(message) is not Reply
     return turns

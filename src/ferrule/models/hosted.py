@@ -64,7 +64,9 @@ class HostedModel:
                 f'Unknown model {name!r}.{hint} Use "local", or "PROVIDER:MODEL" with one of {", ".join(PROVIDERS)}.'
             )
         self.name, self.window, self._price, self._retries = name, window, price, retries
-        self._access = access = Access(prefix, model, base_url, api_key)
+        codec = codec_for(PROVIDERS[prefix])
+        own_options = _own_options(options or {}, codec)
+        self._access = access = Access(prefix, model, base_url, api_key, streams=own_options.get("stream") is not False)
         # Bedrock's signature covers the path exactly as it is escaped.
         url = URL(access.url, encoded=prefix == "bedrock")
         self._endpoint = Endpoint(url, timeout=timeout, max_bytes=max_reply_bytes)
@@ -75,8 +77,6 @@ class HostedModel:
 
             self._signer = Signer(access.url, access.region)
 
-        codec = codec_for(PROVIDERS[prefix])
-        own_options = _own_options(options or {}, codec)
         guess = profile_for(codec.dialect, prefix, access.host, model)
         provider = f"{codec.dialect}@{access.site}/{vendor_of(codec.dialect, model)}".rstrip("/")
         self._target = Target(codec, model, provider, _corrected(guess, profile or {}), own_options)
@@ -134,6 +134,8 @@ class HostedModel:
             message += f". Check {access.key_variable}"
         elif "v1/responses" in message and self._target.codec.dialect == "openai-chat":
             message += f'. Use "{self.name.replace("-chat:", ":", 1)}"'
+        elif "in streaming mode" in message:
+            message += '. Use HostedModel(..., options={"stream": False})'
         elif error.status == 404:
             message += f". Check the model's name and {access.url_variable}"
         elif error.retry_after and error.retry_after > _LONGEST_WAIT:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from decimal import Decimal
 from typing import Any
 
 from ferrule.models.messages import ToolCall
@@ -35,7 +36,7 @@ def split_markup(text: str) -> tuple[str, list[ToolCall]]:
             if name := opening["name"]:
                 value = {"name": name, "arguments": value}
             calls += [_call(item) for item in (value if isinstance(value, list) else [value])]
-        except (ValueError, RecursionError):
+        except (ValueError, ArithmeticError, RecursionError):
             named = re.search(r'"name"\s*:\s*"([^"]{1,128})"', text[start:])
             calls.append(ToolCall("", opening["name"] or (named[1] if named else ""), text[start:] or "{"))
             break
@@ -48,8 +49,15 @@ def _call(item: Any) -> ToolCall:
         raise ValueError("not a call")
     if item.keys() - {"name", "arguments", "parameters", "id", "type"}:
         raise ValueError("arguments outside their object would be dropped")
+    if "arguments" in item and "parameters" in item:
+        raise ValueError("one set of arguments would be dropped")
     arguments = item.get("arguments", item.get("parameters", {}))
-    return ToolCall("", item["name"], arguments if isinstance(arguments, str) else json.dumps(arguments))
+    return ToolCall("", item["name"], arguments if isinstance(arguments, str) else json.dumps(arguments, default=str))
+
+
+def _number(text: str) -> float | Decimal:
+    """One that a float would round is passed on as a string, which the pipeline decodes if the tool wants a float."""
+    return float(text) if Decimal(text) == Decimal(repr(float(text))) else Decimal(text)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -58,4 +66,4 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_number)

@@ -14,6 +14,9 @@ from ferrule.text import Json
 class EventReader(Reader):
     """Turns bytes, split anywhere, into calls of `event`."""
 
+    ignored: tuple[bytes, ...] = ()
+    """The starts of long lines that are not worth parsing."""
+
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
         self.done = False
@@ -50,6 +53,8 @@ class EventReader(Reader):
         for line in lines:
             if line.startswith(b"data:"):
                 if not data:
+                    if len(line) > 2000 and line.startswith(self.ignored):
+                        continue
                     # Nearly always one line is one event, and some servers leave out the blank line after it.
                     try:
                         value = jiter.from_json(line[5:])

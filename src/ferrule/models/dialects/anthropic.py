@@ -65,8 +65,8 @@ class AnthropicCodec(Codec):
         if tools := toolkit.encoded:
             marks_tools = caching and not instructions
             fields["tools"] = b"%b,%b]" % (tools[:-2], jiter.to_json(caching)[1:]) if marks_tools else tools
-            if "tool_choice" in options:
-                fields["tool_choice"] = {"type": "auto"}
+        if "tool_choice" in options:
+            fields["tool_choice"] = {"type": "auto"}  # So that an option can hold just `disable_parallel_tool_use`.
         if instructions:
             fields["system"] = [{"type": "text", "text": instructions, **caching}]
         fields["messages"] = array(history)

@@ -10,7 +10,7 @@ import jiter
 
 from ferrule.media import File
 from ferrule.models.arguments import arguments_object
-from ferrule.models.body import array, encode_object, merge
+from ferrule.models.body import array, encode_object
 from ferrule.models.codec import PDF, VIEWABLE_IMAGES, Codec, Target, Turn, attachment_label, attachments
 from ferrule.models.dialects.bedrock_stream import BedrockReader
 from ferrule.models.history import ACKNOWLEDGEMENT
@@ -117,12 +117,13 @@ class BedrockCodec(Codec):
             tools = (tools or _STAND_IN) if has_calls else b""
             if has_calls and profile.forbids_calls:
                 demands["additionalModelRequestFields"] = {"tool_choice": {"type": "none"}}
-        if "toolConfig" in options:
-            options = merge(options, {"toolConfig": None})
-        if tools or "tools" in (target.options.get("toolConfig") or ()):
-            if tools and "tools" in profile.cache_points and not instructions:
-                tools = array([tools[1:-1], _ENCODED_CACHE_POINT])
-            fields["toolConfig"] = _tool_config(tools, turn, target.options.get("toolConfig") or {})
+        if tools and "tools" in profile.cache_points and not instructions:
+            tools = array([tools[1:-1], _ENCODED_CACHE_POINT])
+        options = dict(options)
+        options.pop("stream", None)  # It has chosen the address.
+        tool_options = options.pop("toolConfig") if isinstance(options.get("toolConfig"), dict) else {}
+        if tools or "tools" in tool_options:
+            fields["toolConfig"] = _tool_config(tools, turn, tool_options)
         if instructions:
             fields["system"] = [{"text": instructions}, *[_CACHE_POINT] * ("system" in profile.cache_points)]
         if history and "messages" in profile.cache_points:

@@ -48,7 +48,7 @@ class GeminiCodec(Codec):
                 signature = {}
             elif part.text:
                 steps.append(self.words(part.text, from_user=False) | extra)
-        return steps
+        return steps if any(step["type"] != "thought" for step in steps) else []
 
     def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
         steps = []

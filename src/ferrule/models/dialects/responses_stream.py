@@ -19,6 +19,9 @@ _THINKING = ("response.reasoning_summary_text.delta", "response.reasoning_text.d
 
 
 class ResponsesReader(EventReader):
+    # Each repeats every tool's schema.
+    ignored = (b'data: {"type":"response.created"', b'data: {"type":"response.in_progress"')
+
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
         self._items: dict[int, Json] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ferrule.models.schemas.portable import DEFINITIONS, Unfit
 from ferrule.models.schemas.words import add_words, as_json, put_in_words
-from ferrule.schema import resolve, types_of, walk
+from ferrule.schema import listed_values, resolve, types_of, walk
 from ferrule.text import Json
 
 _CHOICES = ("anyOf", "oneOf")
@@ -86,8 +86,7 @@ def _describe(branch: Json) -> str:
     properties, required = branch.get("properties", {}), branch.get("required", ())
     listed = []
     for name in dict.fromkeys([*required, *properties]):
-        member = properties.get(name, {})
-        values = [member["const"]] if "const" in member else member.get("enum", ())
+        values = listed_values(properties.get(name, {})) or []
         fixed = f" = {as_json(values[0])}" if len(values) == 1 else ""
         listed.append(f"{'' if name in required else 'optional '}{name}{fixed}")
     return f"({', '.join(listed) or 'none'}{': ' + branch['description'] if branch.get('description') else ''})"

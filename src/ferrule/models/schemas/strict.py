@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ferrule.models.schemas.narrow import fits_types, narrow
 from ferrule.models.schemas.subsets import Budget, Subset
-from ferrule.schema import rebuild, resolve, types_of, walk
+from ferrule.schema import listed_values, rebuild, resolve, types_of, walk
 from ferrule.text import Json
 
 _COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
@@ -58,7 +58,7 @@ def _can_close(node: Json, is_root: bool) -> bool:
     kinds, combiners = types_of(node), len(_COMBINERS.intersection(node))
     if combiners > 1 or (combiners and ("properties" in node or "items" in node)):
         return False
-    values = node.get("enum", [node["const"]] if "const" in node else None)
+    values = listed_values(node)
     if values is not None and not (values and all(_is_literal(value) and fits_types(value, node) for value in values)):
         return False
     if "object" not in kinds or "$ref" in node:
@@ -129,7 +129,7 @@ def _has_several_members(node: Json) -> bool:
 
 
 def _takes_null(root: Json, node: Json, following: tuple[str, ...] = ()) -> bool:
-    if not fits_types(None, node) or None not in node.get("enum", [node.get("const")]):
+    if not fits_types(None, node) or None not in (listed_values(node) or [None]):
         return False
     if (reference := node.get("$ref")) is not None:
         return reference not in following and _takes_null(root, resolve(root, reference), (*following, reference))
@@ -145,7 +145,7 @@ def _close(root: Json, source: Json, subset: Subset) -> Json:
     for name, member in properties.items():
         if name in required:
             continue
-        if "default" in member and member.get("enum", [member.get("const")]) == [member["default"]]:
+        if "default" in member and listed_values(member) == [member["default"]]:
             required.add(name)  # A union's tag, which is needed to tell the members apart.
         elif subset.requires_all:
             required.add(name)
