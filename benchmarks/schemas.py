@@ -1,0 +1,140 @@
+"""Compiles real tools for every dialect, and checks each result against that provider's rules.
+
+    python -m benchmarks.schemas DATA_FOLDER
+
+Every `tools.jsonl` under the folder is read. Each line is `{"name", "description", "parameters"}`. The rules are
+written out here, apart from the compiler, so that a slip in its tables cannot hide itself.
+"""
+
+import argparse
+import json
+import re
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+
+from ferrule import Tool
+from ferrule.errors import ToolDefinitionError
+from ferrule.models import Offer, ToolLeftOutWarning, ToolSpec
+from ferrule.models.codec import Target
+from ferrule.models.profiles import profile_for
+from ferrule.models.providers import codec_for
+from ferrule.models.turns import toolkit_for
+from ferrule.names import wire_name
+from ferrule.schema import resolve, types_of, walk
+
+MODELS = {
+    "openai-chat": "gpt-5",
+    "openai": "gpt-5",
+    "anthropic": "claude-sonnet-5",
+    "gemini": "gemini-3.5-flash",
+    "bedrock": "us.anthropic.claude-sonnet-5",
+}
+COMMON = {"type", "description", "enum", "anyOf", "$ref", "$defs", "format"}
+COMMON |= {"properties", "required", "additionalProperties", "items"}
+BOUNDS = {"minimum", "maximum", "minItems", "maxItems"}
+OPENAI = COMMON | BOUNDS | {"exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern"}
+KEYWORDS = {"openai-chat": OPENAI, "openai": OPENAI, "anthropic": COMMON, "bedrock": COMMON, "gemini": COMMON | BOUNDS}
+FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+
+
+def unpack(dialect: str, definition: dict[str, Any]) -> tuple[str, dict[str, Any], bool]:
+    """A definition's name, schema and strictness."""
+    fields = definition.get("function") or definition.get("toolSpec") or definition
+    schema = (
+        fields["inputSchema"]["json"] if dialect == "bedrock" else fields.get("parameters", fields.get("input_schema"))
+    )
+    return fields["name"], schema, fields["strict"] if dialect == "openai" else fields.get("strict", False)
+
+
+def violations(dialect: str, definition: dict[str, Any]) -> list[str]:
+    name, schema, is_strict = unpack(dialect, definition)
+    rules = {
+        "a legal name": re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name),
+        "valid JSON Schema": jsonschema_rs.meta.is_valid(schema),
+        "an object at the root": schema.get("type") == "object" and "properties" in schema,
+        "a plain root": schema.keys().isdisjoint({"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}),
+    }
+    broken = [rule for rule, holds in rules.items() if not holds]
+    for node in walk(schema):
+        broken += [rule for rule, holds in _node_rules(dialect, schema, node, is_strict) if not holds]
+    return broken
+
+
+def _node_rules(dialect: str, root: dict[str, Any], node: dict[str, Any], is_strict: bool) -> Iterator[tuple[str, Any]]:
+    properties, kinds = node.get("properties", {}), types_of(node)
+    yield "legal property names", all(re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name) for name in properties)
+    yield "arrays with items", "array" not in kinds or isinstance(node.get("items"), dict)
+    if reference := node.get("$ref"):
+        yield "references to definitions", re.fullmatch(r"#(/\$defs/[\w-]+)?", reference)
+        yield "references that resolve", isinstance(resolve(root, reference), dict)
+    if is_strict or dialect == "gemini":
+        yield f"no {sorted(node.keys() - KEYWORDS[dialect])}", node.keys() <= KEYWORDS[dialect]
+        yield "required properties that exist", properties.keys() >= set(node.get("required", ())) or not properties
+        yield "typed items", not node.get("items", {"type": ""}).keys().isdisjoint({"type", "anyOf", "$ref"})
+        yield "a bare $ref", not reference or len(node) == 1 or dialect in ("anthropic", "bedrock")
+    if dialect == "gemini":
+        yield "enums of strings", all(isinstance(value, str) for value in node.get("enum", ()))
+    if not is_strict:
+        return
+    yield "typed nodes", not node.keys().isdisjoint({"type", "anyOf", "$ref"})
+    yield "closed objects", "object" not in kinds or node.get("additionalProperties") is False
+    if dialect.startswith("openai"):
+        yield "every property required", set(node.get("required", ())) == properties.keys()
+        yield "known formats", node.get("format", "date") in FORMATS
+        yield "no lookaround", not re.search(r"\(\?<?[=!]", node.get("pattern", ""))
+    else:
+        yield "known formats", node.get("format", "date") in FORMATS | {"uri"}
+        yield "no reference to the root", reference != "#"
+
+
+def load(folder: Path) -> tuple[list[ToolSpec], list[str]]:
+    specs, refused = [], []
+    for path in sorted(folder.rglob("tools.jsonl")):
+        for line in path.read_text().splitlines():
+            record = json.loads(line)
+            try:
+                tool = Tool.from_schema(**record, handler=lambda arguments: None, effect="read")
+                specs.append(ToolSpec(wire_name(tool.name), tool.description, tool.parameters))
+            except ToolDefinitionError as error:
+                refused.append(str(error))
+    return specs, refused
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    specs, problems = load(parser.parse_args().folder)
+    if not specs:
+        parser.error("there is no tools.jsonl with a tool under that folder")
+    print(f"{len(specs) + len(problems):,} tools, of which {len(problems)} refused at definition\n")
+    print("| Dialect | Compiled | Strict | Refused | Break a rule | µs a tool |\n|---|---|---|---|---|---|")
+    failed = False
+    for dialect, model in MODELS.items():
+        target = Target(codec_for(dialect), model, "", profile_for(dialect, model=model), {})
+        began = time.process_time()
+        with warnings.catch_warnings(record=True) as refusals:
+            warnings.simplefilter("always", ToolLeftOutWarning)
+            # One to a request, so that no tool loses its strictness to a request's budget.
+            toolkits = [toolkit_for(Offer([spec]), None, target) for spec in specs]
+        microseconds = (time.process_time() - began) / len(specs) * 1e6
+        definitions = [json.loads(toolkit.encoded)[0] for toolkit in toolkits if toolkit.encoded]
+        broken = [(unpack(dialect, each)[0], rules) for each in definitions if (rules := violations(dialect, each))]
+        strict = sum(toolkit.strict for toolkit in toolkits)
+        print(
+            f"| {dialect} | {len(definitions):,} | {strict:,} | {len(refusals)} | {len(broken)} | {microseconds:.0f} |"
+        )
+        problems += [str(refusal.message) for refusal in refusals]
+        problems += [f"{dialect}: {name} needs {', '.join(rules)}" for name, rules in broken]
+        failed |= bool(broken)
+    print("", *problems, sep="\n")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

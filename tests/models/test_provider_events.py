@@ -1,0 +1,129 @@
+"""Events that only one provider has."""
+
+import pytest
+
+from ferrule.errors import ModelError
+from ferrule.models import Opaque, ToolCall, Usage, UserMessage
+from tests.models.provider import offer, read, read_whole, weather, weather_in
+from tests.models.wires import ANTHROPIC, BEDROCK, GEMINI, RESPONSES, Call, Think, frame, named
+
+
+def hop(*items, token):
+    return GEMINI.stream(
+        [*GEMINI.events(*items)[:-1], *GEMINI.closing([], "requires_continuation", continuation_token=token)]
+    )
+
+
+async def test_gemini_is_continued_until_it_is_done(providers):
+    provider = providers["gemini"]
+    provider.server.script(hop("One, ", token="t1"), hop("two.", Call("weather", '{"city": "Os'), token="t2"))
+    provider.will_say(Call("weather", 'lo"}'))
+    reply = await provider.ask(tools=offer(weather))
+    assert (reply.text, reply.finish, reply.usage) == ("One, two.", "stop", Usage(300, 60, 180))
+    assert reply.calls == [ToolCall("call_1", "weather", '{"city": "Oslo"}')]
+    first, *others = provider.bodies()
+    assert others == [first | {"continuation_token": token} for token in ("t1", "t2")]
+
+
+@pytest.mark.parametrize(("tokens", "requests"), [(["same"] * 20, 2), (map(str, range(20)), 17)])
+async def test_continuations_are_bounded(providers, tokens, requests):
+    provider = providers["gemini"]
+    provider.server.script(*[hop("On", token=token) for token in tokens])
+    assert (await provider.ask()).finish == "length"
+    assert len(provider.server.requests) == requests
+
+
+async def test_a_failed_continuation_starts_the_reply_again(providers):
+    provider = providers["gemini"]
+    provider.server.script(hop("Void", token="t1"), GEMINI.stream([], drop=True), GEMINI.reply("Fresh"))
+    assert (await provider.ask()).text == "Fresh"
+    assert "continuation_token" not in provider.bodies()[-1]
+
+
+@pytest.mark.parametrize(("code", "finish"), [("safety", "refusal"), ("malformed_function_call", "invalid")])
+def test_gemini_reports_verdicts_as_errors(code, finish):
+    error = {"code": code, "message": "No"}
+    assert read(GEMINI, [GEMINI.event("error", error=error), *GEMINI.closing([], "failed")])[0].finish == finish
+    assert read_whole(GEMINI, GEMINI.whole(stop="failed") | {"errors": [error]}).finish == finish
+
+
+@pytest.mark.parametrize("status", ["failed", "cancelled"])
+def test_an_interaction_that_did_not_finish_is_an_error(status):
+    with pytest.raises(ModelError, match=status):
+        read(GEMINI, GEMINI.events(weather_in("Oslo"), stop=status))
+
+
+def test_a_gemini_call_may_arrive_whole_and_signed():
+    step = GEMINI.step(weather_in("Oslo")) | {"signature": "s"}
+    reply, _ = read(GEMINI, [GEMINI.event("step.start", index=0, step=step), *GEMINI.closing([], None)])
+    assert reply.calls == [ToolCall("call_1", "weather", '{"city":"Oslo"}', {"signature": "s"})]
+
+
+async def test_a_paused_anthropic_turn_is_sent_back_to_go_on(providers):
+    provider = providers["anthropic"]
+    search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
+    events = ANTHROPIC.events(Call("x", '{"query": "q"}'), stop="pause_turn")
+    events[2] = named({"type": "content_block_start", "index": 0, "content_block": search})
+    provider.server.script(ANTHROPIC.stream(events), ANTHROPIC.reply("Found."))
+    assert (await provider.agent().run("Search")).output == "Found."
+    assert provider.bodies()[1]["messages"][-1] == {
+        "role": "assistant",
+        "content": [search | {"input": {"query": "q"}}],
+    }
+
+
+def test_responses_items_that_appear_only_in_the_verdict():
+    items = (Think("Hm"), "Words", weather_in("Oslo"))
+    assert read(RESPONSES, RESPONSES.closing(items, None))[0] == read(RESPONSES, RESPONSES.events(*items))[0]
+
+
+def test_responses_items_that_appear_only_in_the_stream():
+    events = RESPONSES.events("Words", weather_in("Oslo"))
+    assert read(RESPONSES, [*events[:-1], *RESPONSES.closing([], None)])[0] == read(RESPONSES, events)[0]
+
+
+def test_the_echo_of_a_request_changes_nothing():
+    echo = b'data: {"type":"response.created","response":{"instructions":"%b"}}\n\n' % (b"x" * 3000)
+    assert read(RESPONSES, [echo, *RESPONSES.events("Words")])[0].text == "Words"
+
+
+def test_responses_refusals():
+    refused = RESPONSES.whole("x")
+    refused["output"][0]["content"] = [{"type": "refusal", "refusal": "No."}]
+    reply = read_whole(RESPONSES, refused)
+    assert (reply.text, reply.finish) == ("No.", "refusal")
+    blocked = RESPONSES.whole() | {"status": "failed", "error": {"code": "bio_policy", "message": "No."}}
+    assert read_whole(RESPONSES, blocked).finish == "refusal"
+
+
+async def test_reasoning_that_is_only_an_id_is_dropped_with_the_ids_that_need_it(providers):
+    provider = providers["openai"]
+    provider.will_say(Think("Hm"), "Words")
+    reply = await provider.ask()
+    del reply.parts[0].data["encrypted_content"]
+    body = await provider.sent(UserMessage("Hello"), reply, UserMessage("More"))
+    assert body["input"][1:-1] == [{"role": "assistant", "content": "Words", "phase": "commentary"}]
+
+
+def test_bedrocks_redacted_reasoning_is_joined_as_bytes():
+    deltas = [
+        {"contentBlockIndex": 0, "delta": {"reasoningContent": {"redactedContent": it}}} for it in ("YQ==", "Yg==")
+    ]
+    reply, _ = read(BEDROCK, [*[frame("contentBlockDelta", delta) for delta in deltas], *BEDROCK.closing([], None)])
+    assert reply.parts == [Opaque({"reasoningContent": {"redactedContent": "YWI="}})]
+
+
+def test_a_tool_that_bedrock_runs_itself_is_not_a_call():
+    body = BEDROCK.whole(Call("nova_code_interpreter", '{"snippet": "1"}'))
+    [block] = body["output"]["message"]["content"]
+    block["toolUse"]["type"] = "server_tool_use"
+    expected = Opaque({"toolUse": dict(block["toolUse"])})
+    assert read_whole(BEDROCK, body).parts == [expected]
+
+
+@pytest.mark.parametrize("place", [2, 9, 40, -8, -1])
+def test_a_damaged_frame_is_noticed(place):
+    damaged = bytearray(BEDROCK.opening()[0])
+    damaged[place] ^= 1
+    with pytest.raises(ValueError, match=r"checksum|not an AWS"):
+        read(BEDROCK, [bytes(damaged)])
