@@ -33,6 +33,14 @@ class ModelError(FerruleError):
         self.run_id: str | None = None
 
 
+class OutputError(FerruleError):
+    """The model gave no answer that fits the output type."""
+
+    def __init__(self, message: str, run_id: str = "") -> None:
+        super().__init__(message)
+        self.run_id = run_id
+
+
 class StoreError(FerruleError):
     """The journal cannot be read or written."""
 

@@ -1,6 +1,6 @@
 """The events that `Agent.stream` yields."""
 
-from ferrule.agent.events import Event, Finished, StepStarted
+from ferrule.agent.events import Event, Finished, PartialOutput, StepStarted
 from ferrule.models.model import Notice, Retrying, TextDelta, ThinkingDelta
 from ferrule.runtime.progress import CallFinished, CallProgress, CallStarted
 
@@ -11,6 +11,7 @@ __all__ = [
     "Event",
     "Finished",
     "Notice",
+    "PartialOutput",
     "Retrying",
     "StepStarted",
     "TextDelta",

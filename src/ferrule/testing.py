@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import pydantic_core
 
 from ferrule.models import Emit, ModelRequest, Reply, Text, ToolCall, ToolResult, ToolResults, Usage
-from ferrule.models.model import TextDelta
+from ferrule.models.model import ArgumentsDelta, TextDelta
 from ferrule.runtime.limits import BYTES_PER_TOKEN
 
 __all__ = ["ScriptedModel", "call"]
@@ -61,6 +61,8 @@ class ScriptedModel:
                 for word in re.findall(r"\s*\S+|\s+", part.text):
                     emit(TextDelta(word))
             elif isinstance(part, ToolCall):
+                for start in range(0, len(part.arguments), 8) if request.streams_arguments else ():
+                    emit(ArgumentsDelta(part.name, part.arguments[start : start + 8], not start))
                 emit(part)
         await asyncio.sleep(0)
         return reply

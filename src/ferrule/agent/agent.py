@@ -8,14 +8,18 @@ import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from typing import Any, Generic, Literal, TypedDict, Unpack
 
+from typing_extensions import TypeForm
+
 from ferrule.agent.conversation import close_run, earlier_history
 from ferrule.agent.events import Event
 from ferrule.agent.listener import Listener
 from ferrule.agent.loop import Loop, Settings
+from ferrule.agent.output import NO_FALLBACK, OutputType
 from ferrule.agent.result import Output, Result
 from ferrule.bridge import sync, sync_iterator
 from ferrule.errors import Blocked, ModelError, RunError, UsageError
 from ferrule.models import Model, resolve_model
+from ferrule.models.model import OutputMode
 from ferrule.names import wire_name
 from ferrule.policy import Request, Rule
 from ferrule.policy.approval import Approver
@@ -56,9 +60,13 @@ class RunOptions(TypedDict, total=False):
 class Agent(Generic[Output]):
     """
     Args:
-        model: "PROVIDER:MODEL", "local", or a `Model`.
+        model: "PROVIDER:MODEL", "local", a `Model`, or a list of those to fall back through.
         tools: A list of tools, or a `Runtime`.
         instructions: The system prompt.
+        output: The type of `result.output`. By default it is the model's words.
+        output_mode: How the model is asked for that type. By default, in the best way that it supports.
+        output_retries: How often an invalid answer goes back to the model.
+        fallback: The output if no answer is valid, or a function that makes one from the last answer's text.
         tool_choice: "auto", "none", "required", or a tool's name. The last two apply to the first step.
         select: False offers every tool, as is also done by default.
         text_calls: Run calls that the model writes as markup in its text.
@@ -68,10 +76,14 @@ class Agent(Generic[Output]):
 
     def __init__(
         self,
-        model: str | Model,
+        model: str | Model | Sequence[str | Model],
         tools: Tools | Runtime = (),
         *,
         instructions: str | None = None,
+        output: type[Output] | TypeForm[Output] | None = None,
+        output_mode: OutputMode | None = None,
+        output_retries: int = 2,
+        fallback: Output | Callable[[str], Output] = NO_FALLBACK,
         limits: Limits | None = None,
         tool_choice: str = "auto",
         select: Literal[False] | None = None,
@@ -89,6 +101,7 @@ class Agent(Generic[Output]):
         self.limits = limits or self.runtime.limits
         self.instructions, self.tool_choice, self.name = instructions, tool_choice, name
         self._text_calls = text_calls
+        self._output = None if output in (None, str) else OutputType(output, output_mode, output_retries, fallback)
 
     async def run(self, prompt: str, **options: Unpack[RunOptions]) -> Result[Output]:
         """Run until the model answers, a call needs approval, or a limit is reached."""
@@ -160,7 +173,7 @@ class Agent(Generic[Output]):
         journal = run.journal
         try:
             history = await earlier_history(run) if "after" in (journal.start or ()) else []
-            return await Loop(Settings(self.model, self._text_calls), run, history, listener).drive()
+            return await Loop(Settings(self.model, self._output, self._text_calls), run, history, listener).drive()
         except asyncio.CancelledError:
             journal.mark("cancelled")
             raise

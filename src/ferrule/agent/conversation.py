@@ -63,6 +63,8 @@ def _messages(journal: Journal, max_file_bytes: int) -> list[Message]:
             results.append(outcome.to_result(max_file_bytes))
         if results:
             messages.append(ToolResults(results))
+        if step in journal.corrections:
+            messages.append(UserMessage(journal.corrections[step]))
     return messages
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Generic, TypeAlias
+from typing import Any, Generic, TypeAlias
 
 from ferrule.agent.result import Output, Result
 from ferrule.models.model import Notice, Retrying, TextDelta, ThinkingDelta
@@ -19,6 +19,13 @@ class StepStarted:
 
 
 @dataclass(slots=True)
+class PartialOutput:
+    """Typed output so far, as plain JSON. It is not validated, and its last string or number may yet grow."""
+
+    value: Any
+
+
+@dataclass(slots=True)
 class Finished(Generic[Output]):
     """Always the last event."""
 
@@ -31,6 +38,7 @@ Event: TypeAlias = (
     | ThinkingDelta
     | Retrying
     | Notice
+    | PartialOutput
     | CallStarted
     | CallProgress
     | CallFinished

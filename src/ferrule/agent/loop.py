@@ -4,35 +4,28 @@ from __future__ import annotations
 
 import asyncio
 import time
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import jiter
 
 from ferrule.agent.budget import Budget
 from ferrule.agent.conversation import is_kept
+from ferrule.agent.ending import Ending
 from ferrule.agent.events import StepStarted
 from ferrule.agent.listener import Listener
+from ferrule.agent.output import ANSWER_TOOL, OutputType
+from ferrule.agent.relay import Relay
 from ferrule.agent.result import Result
-from ferrule.errors import Blocked
-from ferrule.models import (
-    Message,
-    Model,
-    ModelRequest,
-    Reply,
-    Text,
-    ToolCall,
-    ToolChoice,
-    ToolResults,
-    UserMessage,
-)
+from ferrule.errors import ToolError
+from ferrule.models import Message, Model, ModelRequest, Reply, Text, ToolCall, ToolChoice, ToolResults, UserMessage
 from ferrule.models.markup import has_markup, split_markup
-from ferrule.models.model import AUTO, Delta, Notice, Retrying, TextDelta, ThinkingDelta
+from ferrule.models.model import AUTO, OutputMode
 from ferrule.names import short_id
 from ferrule.runtime import Outcome
 from ferrule.runtime.batch import Batch
-from ferrule.runtime.hooks import guard
 from ferrule.runtime.run import Run
 from ferrule.runtime.tracing import traced_reply
-from ferrule.text import Json, encodable
+from ferrule.text import Json
 
 _MARKUP_WARNING = (
     "The model wrote a tool call as text, and it was not run, since it may be a quotation. "
@@ -40,186 +33,163 @@ _MARKUP_WARNING = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     model: Model
+    output: OutputType | None
     text_calls: bool
 
 
 class Loop:
+    _output_mode: OutputMode = "prompt"
+    _invalid_answers = 0
+    _has_asked = False
+
     def __init__(self, settings: Settings, run: Run, history: list[Message], listener: Listener | None) -> None:
-        self._settings, self._run, self._history, self._listener = settings, run, history, listener
+        self._model, self._output, self._text_calls = settings
+        self._run, self._history, self._listener = run, history, listener
         self._start: Json = run.journal.start or {}
         self._budget = Budget(run)
-        self._offer = run.catalog.offer(run.user)
+        self._end = Ending(run, self._budget, self._output)
         self._call_ids = {call.id for message in history if isinstance(message, Reply) for call in message.calls}
-        self._outcomes: list[Outcome] = []
-        self._warnings: list[str] = []
-        self._text = ""
-        self._has_asked = False
-        # Words that a guardrail may yet refuse are not streamed.
-        self._holds_text = any(guardrail.output for guardrail in run.setup.policy.guardrails)
+        self._choice = ToolChoice(*self._start["tool_choice"]) if "tool_choice" in self._start else AUTO
+        run.may_call = self._choice.mode != "none"
+        self._request = ModelRequest(history, run.catalog.offer(run.user), self._start.get("instructions"))
+        if self._output:
+            self._ask_for(self._output)
+
+    def _ask_for(self, output: OutputType) -> None:
+        run, request = self._run, self._request
+        self._output_mode = mode = output.mode(self._model, request.tools, may_call=run.may_call)
+        request.instructions = "\n\n".join(filter(None, (request.instructions, output.instructions(mode)))) or None
+        if mode == "native":
+            request.output = output.spec
+        elif mode == "tool":
+            run.catalog = run.catalog.with_builtin(output.tool)
+            request.tools, request.streams_arguments = run.catalog.offer(run.user), self._listener is not None
 
     async def drive(self) -> Result[Any]:
-        status = self._run.journal.status
         if not self._start["prompt"]:
-            return self._stop("blocked", self._start["blocked"])
+            return self._end.stop("blocked", self._start["blocked"])
         self._history.append(UserMessage(self._start["prompt"]))
-        deadline = asyncio.timeout(self._run.limits.seconds)
+        if (seconds := self._run.limits.seconds) is None:
+            return await self._steps()
         try:
-            async with deadline:
-                step = 0
-                while (result := await self._step(step, is_closed=status.get("reason") == "continued")) is None:
-                    step += 1
-                return result
+            async with asyncio.timeout(seconds) as deadline:
+                return await self._steps()
         except TimeoutError:
             if not deadline.expired():
                 raise
-        return self._stop_at_limit("seconds", f"It took longer than {self._run.limits.seconds:g} s.")
+        return self._end.at_limit("seconds", f"It took longer than {seconds:g} s.")
 
-    async def _step(self, step: int, *, is_closed: bool) -> Result[Any] | None:
-        run, replies = self._run, self._run.journal.replies
-        batch = Batch(run, step, is_history=run.journal.is_over or step + 1 in replies)
-        try:
-            if step in replies:
-                reply = Reply.load(replies[step])
-                self._call_ids.update(call.id for call in reply.calls)
-            elif is_closed:
-                return self._result("stopped", "continued", f"Run {run.journal.status['by']!r} has continued it.")
-            elif limit := self._budget.exceeded():
-                return self._stop_at_limit(*limit)
-            else:
-                reply = await self._ask(step, batch)
-            self._text = reply.text
-            self._budget.count_reply(reply, ModelRequest(self._history, self._offer))
-            if is_kept(reply):
-                self._history.append(reply)
-            if not (calls := reply.calls):
-                return await self._answer(reply)
-            if self._listener:
-                await self._listener.caught_up()
-            outcomes = await batch.run(calls, reply.finish)
-        finally:
-            await batch.close()
-        self._outcomes += outcomes
-        if any(outcome.status == "pending" for outcome in outcomes):
-            return self._pause(outcomes)
-        self._history.append(ToolResults([outcome.to_result(run.limits.file_bytes) for outcome in outcomes]))
-        self._budget.count_calls(calls, outcomes)
-        for outcome in outcomes:
-            if "ends_run" in outcome.details:
-                return await self._finish(outcome.text, outcome.value)
-        return await self._answer(reply) if reply.finish == "refusal" else None
+    async def _steps(self) -> Result[Any]:
+        run, end, journal = self._run, self._end, self._run.journal
+        is_over, result, step = journal.is_over, None, 0
+        while result is None:
+            batch = Batch(run, step, is_history=is_over or step + 1 in journal.replies)
+            try:
+                if step in journal.replies:
+                    reply = Reply.load(journal.replies[step])
+                    self._call_ids.update(call.id for call in reply.calls)
+                elif journal.status.get("reason") == "continued":
+                    return end.stop("continued", f"Run {journal.status['by']!r} has continued it.")
+                elif limit := self._budget.exceeded():
+                    return end.at_limit(*limit)
+                else:
+                    reply = await self._ask(step, batch)
+                end.text, calls = reply.text, reply.calls
+                self._budget.count_reply(reply, self._request)
+                if is_kept(reply):
+                    self._history.append(reply)
+                if calls and self._listener:
+                    await self._listener.caught_up()
+                outcomes = await batch.run(calls, reply.finish) if calls else []
+            finally:
+                if batch.has_tasks:
+                    await batch.close()
+            result = await (self._after_calls(reply, calls, outcomes) if calls else self._after_words(step, reply))
+            step += 1
+        return result
 
     async def _ask(self, step: int, batch: Batch) -> Reply:
-        run, emit, start = self._run, self._run.emit, self._start
-        self._run.journal.mark("running")
-        if emit and self._listener:
-            emit(StepStarted(run.journal.run_id, step))
+        run, model, request = self._run, self._model, self._request
+        if not self._has_asked:
+            run.journal.mark("running")
+        if self._listener:
+            self._listener.emit(StepStarted(run.journal.run_id, step))
             await self._listener.caught_up()
-
-        def on_delta(delta: Delta) -> None:
-            if type(delta) is ToolCall:
-                batch.offer(delta)
-                return
-            if type(delta) is Retrying:
-                batch.discard_early()
-                run.journal.record("note", str(step), {"retried": delta.reason})
-            if emit and not (self._holds_text and isinstance(delta, TextDelta | ThinkingDelta)):
-                emit(delta)
-
-        choice = ToolChoice(*start["tool_choice"]) if "tool_choice" in start else AUTO
-        if step and choice.mode == "required":
-            choice = AUTO  # Forced for ever, the model could never answer.
-        request = ModelRequest(self._history, self._offer, start.get("instructions"), choice)
-        model, began = self._settings.model, time.perf_counter()
-        reply = await traced_reply(run, model, request, model.reply(request, on_delta))
-        run.window = model.window
-        reply.model = reply.model or model.name
-        if self._settings.text_calls and not reply.calls and choice.mode != "none" and has_markup(reply.text):
+        # Forced for ever, the model could never answer.
+        request.tool_choice = AUTO if step and run.may_call else self._choice
+        began = time.perf_counter()
+        reply = await traced_reply(
+            run, model, request, model.reply(request, Relay(run, step, batch, self._output).pass_on)
+        )
+        run.window, reply.model = model.window, reply.model or model.name
+        if self._text_calls and not reply.calls and run.may_call and has_markup(reply.text):
             words, calls = split_markup(reply.text)
             reply.parts = [*(part for part in reply.parts if not isinstance(part, Text)), Text(words), *calls]
-        self._make_ids_unique(reply)
-        record = reply.dump()
-        record["seconds"] = round(time.perf_counter() - began, 6)
-        if not self._has_asked:
-            record["offered"], self._has_asked = self._offer.sizes, True
-        run.journal.record("reply", str(step), record)
-        return reply
-
-    def _make_ids_unique(self, reply: Reply) -> None:
         for call in reply.calls:
             while not call.id or call.id in self._call_ids:
                 call.id = short_id(f"{call.id}/{len(self._call_ids)}")
             self._call_ids.add(call.id)
+        record = reply.dump()
+        record["seconds"] = time.perf_counter() - began
+        if not self._has_asked:
+            record["offered"], self._has_asked = request.tools.sizes, True
+        run.journal.record("reply", str(step), record)
+        return reply
 
-    async def _answer(self, reply: Reply) -> Result[Any] | None:
-        if reply.finish == "length":
-            return self._stop(
-                "length", "The answer was cut off at the model's token limit. Its start is in result.text."
-            )
+    async def _after_calls(self, reply: Reply, calls: list[ToolCall], outcomes: list[Outcome]) -> Result[Any] | None:
+        end, results, last_word = self._end, [], None
+        end.outcomes += outcomes
+        for outcome in outcomes:
+            if outcome.status == "pending":
+                return end.pause(outcomes)
+            results.append(outcome.to_result(self._run.limits.file_bytes))
+            last_word = last_word or (outcome if "ends_run" in outcome.details else None)
+        self._history.append(ToolResults(results))
+        self._budget.count_calls(calls, outcomes)
         if reply.finish == "refusal":
-            return self._stop("refusal", "The model, or its provider's filter, refused.")
+            return end.unfinished("refusal")
+        if last_word and self._output:
+            text = last_word.text if last_word.details.get("json") else jiter.to_json(last_word.text).decode()
+            return await self._typed_answer(self._output, text, may_retry=False)
+        if last_word:
+            return await end.answer(last_word.text, last_word.value)
+        if self._output and (answer := next((call for call in calls if call.name == ANSWER_TOOL), None)):
+            if reply.finish == "length":
+                return end.unfinished("length")
+            # An answer written beside a call that then failed cannot have taken that into account.
+            if reply.finish == "stop" and all(each.status == "ok" or each.tool == ANSWER_TOOL for each in outcomes):
+                return await self._typed_answer(self._output, answer.arguments or "{}")
+        return None
+
+    async def _after_words(self, step: int, reply: Reply) -> Result[Any] | None:
+        end = self._end
         if reply.finish != "stop":
-            return None
-        if self._offer.specs and has_markup(reply.text):
-            self._warnings.append(_MARKUP_WARNING)
-            if self._run.emit:
-                self._run.emit(Notice(_MARKUP_WARNING))
-        return await self._finish(reply.text, reply.text)
+            return end.unfinished(reply.finish) if reply.finish in ("length", "refusal") else None
+        if self._request.tools.specs and has_markup(end.text):
+            end.warn(_MARKUP_WARNING)
+        if self._output is None:
+            return await end.answer(end.text, end.text)
+        return await self._typed_answer(self._output, end.text, step=step)
 
-    async def _finish(self, text: str, output: Any) -> Result[Any]:
-        status, more = self._run.journal.status, {}
-        if self._holds_text:
-            if status.get("reason") == "blocked":
-                return self._stop("blocked", status["explanation"])
-            try:
-                guarded = status.get("answer") or encodable(await guard(self._run, "output", text))
-            except Blocked as refusal:
-                return self._stop("blocked", f"The answer was withheld. {refusal}")
-            more["answer"] = self._text = guarded
-            output = output if guarded == text else guarded
-            if self._run.emit:
-                self._run.emit(TextDelta(guarded))
-        self._run.journal.mark("done", **more)
-        return self._result("done", output=output)
-
-    def _pause(self, outcomes: list[Outcome]) -> Result[Any]:
-        requests = [outcome.request for outcome in outcomes if outcome.request]
-        waits = ", ".join(f"{request.tool} (request {request.id})" for request in requests)
-        self._run.journal.mark("paused")
-        advice = "Call runtime.approve(id, by=...) or runtime.deny(id, by=...), and then agent.resume(run_id)."
-        return self._result(
-            "paused", None, f"It is paused until {waits} is approved or denied. {advice}", pending=requests
-        )
-
-    def _stop_at_limit(self, limit: str, what: str) -> Result[Any]:
-        return self._stop(limit, f"{what} To go on, raise Limits({limit}=) and resume it.")
-
-    def _stop(self, reason: str, explanation: str) -> Result[Any]:
-        self._run.journal.mark("stopped", reason=reason, explanation=explanation)
-        return self._result("stopped", reason, explanation)
-
-    def _result(
-        self,
-        status: Any,
-        reason: str | None = None,
-        explanation: str = "",
-        *,
-        output: Any = None,
-        pending: Any = (),
-    ) -> Result[Any]:
-        text = self._text if status == "done" or not self._holds_text else ""
-        run_id, usage = self._run.journal.run_id, self._budget.usage
-        return Result(
-            status,
-            run_id,
-            usage,
-            text,
-            list(pending),
-            reason,
-            self._outcomes,
-            self._warnings,
-            explanation,
-            output,
-        )
+    async def _typed_answer(
+        self, output: OutputType, text: str, *, step: int | None = None, may_retry: bool = True
+    ) -> Result[Any] | None:
+        """None if the model is to try again. For an answer in words, `step` says where the correction goes."""
+        journal = self._run.journal
+        correction = journal.corrections.get(step) if step is not None else None
+        try:
+            if correction is None:
+                value = output.parse(text, self._run.limits)
+                return await self._end.answer(text, value)
+        except ToolError as problem:
+            if self._invalid_answers >= output.retries or not may_retry:
+                return await self._end.fall_back(output, text, problem.message)
+            if step is not None:
+                correction = output.correction(problem.message, self._output_mode)
+                journal.record("correction", str(step), {"text": correction})
+        self._invalid_answers += 1
+        if correction:
+            self._history.append(UserMessage(correction))
+        return None

@@ -12,10 +12,10 @@ from ferrule.models import Usage
 from ferrule.policy import Request
 from ferrule.runtime import Outcome
 
-Output = TypeVar("Output", default=Any, covariant=True)
+Output = TypeVar("Output", default=str, covariant=True)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Result(Generic[Output]):
     status: Literal["done", "paused", "stopped"]
     run_id: str
@@ -23,14 +23,16 @@ class Result(Generic[Output]):
     """Of the whole run, with the steps before a pause."""
     text: str = ""
     """The model's last words, also when it did not finish."""
-    pending: list[Request] = field(default_factory=list)
-    reason: str | None = None
-    """Why it stopped: the name of a limit, or "length", "refusal", "blocked" or "continued"."""
     outcomes: list[Outcome] = field(default_factory=list, repr=False)
     """Of every call, in order."""
     warnings: list[str] = field(default_factory=list)
+    pending: list[Request] = field(default_factory=list)
+    reason: str | None = None
+    """Why it stopped: the name of a limit, or "length", "refusal", "blocked" or "continued"."""
     explanation: str = field(default="", repr=False)
     """For an unfinished run: what it waits for or why it stopped, and what to do."""
+    is_fallback: bool = False
+    """The model gave no valid typed output, so `output` is the caller's fallback."""
     _output: Any = field(default=None, repr=False)
 
     @property

@@ -29,6 +29,8 @@ def show_timeline(events: Sequence[Event]) -> None:
     for event in events:
         if event.kind in ("reply", "batch"):
             _show_step(event, by_call)
+        elif event.kind == "correction":
+            say((f"  {line(event.data['text'], 400)}", "yellow"))
         elif event.kind == "note" and "retried" in event.data:
             say((f"Retried: {line(event.data['retried'], 300)}", "yellow"))
     failures = (event for event in events if event.kind == "result" and event.data["status"] != "ok")

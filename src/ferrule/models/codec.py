@@ -88,7 +88,7 @@ class Codec(abc.ABC):
             self._last_tools = (list(specs), definitions)
         return definitions
 
-    def message(self, message: ToolResults, _: None = None) -> list[Json]:
+    def message(self, message: ToolResults) -> list[Json]:
         """Results for a caller who keeps their own loop, as the provider's SDK takes them."""
         return self.results(message.results, profile_for(self.dialect), True)
 

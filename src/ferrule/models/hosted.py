@@ -94,7 +94,7 @@ class HostedModel:
         while True:
             body, reminder = encode_request(request, self._target)
             try:
-                reply = await self._exchange(body, emit)
+                reply = await self._exchange(body, emit, request.streams_arguments)
                 break
             except ModelError as error:
                 from ferrule.models.concessions import concede
@@ -115,8 +115,9 @@ class HostedModel:
             reply.cost = (reply.usage.input_tokens * self._price[0] + reply.usage.output_tokens * self._price[1]) / 1e6
         return reply
 
-    async def _exchange(self, body: bytes, emit: Emit) -> Reply:
+    async def _exchange(self, body: bytes, emit: Emit, streams_arguments: bool) -> Reply:
         reader, sent = self._target.codec.reader(emit), body
+        reader.streams_arguments = streams_arguments
         while True:
             headers = await self._signer.sign(sent, self._headers) if self._signer else self._headers
             reply = await self._endpoint.post(sent, headers, reader)

@@ -41,7 +41,7 @@ Part: TypeAlias = Text | ToolCall | Opaque
 _PART_TYPES: dict[str, type[Part]] = {"text": Text, "call": ToolCall, "opaque": Opaque}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Usage:
     """Tokens, counted alike for all providers: input includes cached, and output includes reasoning."""
 

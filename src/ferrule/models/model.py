@@ -62,6 +62,8 @@ class ModelRequest:
     tool_choice: ToolChoice = AUTO
     output: ToolSpec | None = None
     """The schema of the answer, whose root is an object. It is set only if `output_mode` said "native"."""
+    streams_arguments: bool = False
+    """Whether somebody is waiting for `ArgumentsDelta`s."""
 
     @property
     def size(self) -> int:
@@ -84,6 +86,15 @@ class ThinkingDelta:
 
 
 @dataclass(slots=True)
+class ArgumentsDelta:
+    """The next piece of a call's arguments."""
+
+    tool: str
+    text: str
+    is_first: bool
+
+
+@dataclass(slots=True)
 class Retrying:
     """The attempt at a reply failed, and whatever it streamed is void. Another follows after `delay`."""
 
@@ -98,7 +109,7 @@ class Notice:
     text: str
 
 
-Delta: TypeAlias = TextDelta | ThinkingDelta | ToolCall | Retrying | Notice
+Delta: TypeAlias = TextDelta | ThinkingDelta | ArgumentsDelta | ToolCall | Retrying | Notice
 Emit: TypeAlias = Callable[[Delta], None]
 
 

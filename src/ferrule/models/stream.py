@@ -5,14 +5,14 @@ from __future__ import annotations
 import abc
 
 from ferrule.models.messages import Finish, Reply, ToolCall
-from ferrule.models.model import Emit
+from ferrule.models.model import ArgumentsDelta, Emit
 from ferrule.text import Json
 
 
 class Draft:
     """A call whose arguments are still arriving."""
 
-    __slots__ = ("ended", "extra", "fragments", "given", "id", "name")
+    __slots__ = ("ended", "extra", "fragments", "given", "id", "name", "streamed")
 
     def __init__(self, id: str | None, name: str | None, extra: Json | None = None) -> None:
         self.id, self.name, self.extra = id or "", name or "", extra
@@ -20,6 +20,7 @@ class Draft:
         self.given = ""
         """The arguments that it opened with, which stand only if none are streamed."""
         self.ended = False
+        self.streamed = 0
 
     def call(self) -> ToolCall:
         return ToolCall(self.id, self.name, "".join(self.fragments) or self.given, self.extra)
@@ -54,6 +55,8 @@ class Block:
 class Reader(abc.ABC):
     """Builds one reply from a response body, in time linear in its size."""
 
+    streams_arguments = False
+
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._drafts: list[Draft] = []
@@ -64,10 +67,17 @@ class Reader(abc.ABC):
         """Take the next bytes of a stream, split anywhere."""
         self._decode(chunk)
         drafts = self._drafts
+        if self.streams_arguments and drafts:
+            self._stream_arguments(drafts[-1])
         # Once the verdict is in, there is nothing left to start early.
         while self._finish is None and self._announced < len(drafts) and drafts[self._announced].ended:
             self._emit(drafts[self._announced].call())
             self._announced += 1
+
+    def _stream_arguments(self, draft: Draft) -> None:
+        if fresh := draft.fragments[draft.streamed :]:
+            self._emit(ArgumentsDelta(draft.name, "".join(fresh), not draft.streamed))
+            draft.streamed += len(fresh)
 
     @abc.abstractmethod
     def _decode(self, chunk: bytes) -> None: ...

@@ -31,18 +31,16 @@ async def _hold_session(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[aioht
         async with aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         ) as session:
             yield session
     finally:
         _sessions.pop(loop, None)
 
 
-async def _session(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
-    if loop not in _sessions:
-        holder = _hold_session(loop)
-        _sessions[loop] = (await anext(holder), holder)
-    return _sessions[loop][0]
+async def _open_session(loop: asyncio.AbstractEventLoop) -> tuple[aiohttp.ClientSession, object]:
+    holder = _hold_session(loop)
+    _sessions[loop] = (await anext(holder), holder)
+    return _sessions[loop]
 
 
 class Endpoint:
@@ -52,24 +50,24 @@ class Endpoint:
         self.url = URL(url)
         if self.url.scheme not in ("http", "https") or not self.url.host:
             raise ValueError("not an http(s) URL")
-        self._timeout = timeout
+        self._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS)
         self._max_bytes = max_bytes
         # aiohttp would look this up for every request, in a thread.
         proxy = urllib.request.getproxies().get(self.url.scheme)
         self._proxy = proxy if proxy and not urllib.request.proxy_bypass(self.url.host) else None
 
     async def post(self, body: bytes, headers: Mapping[str, str], reader: Reader) -> Reply:
-        session = await _session(asyncio.get_running_loop())
-        deadline = asyncio.timeout(self._timeout)
+        loop = asyncio.get_running_loop()
+        session, _ = _sessions.get(loop) or await _open_session(loop)
         try:
             async with (
-                deadline,
                 session.post(
                     self.url,
                     data=body if len(body) < 2**20 else io.BytesIO(body),
                     headers=headers,
                     proxy=self._proxy,
                     allow_redirects=False,
+                    timeout=self._timeout,
                 ) as response,
             ):
                 if response.status >= 300:
@@ -82,9 +80,9 @@ class Endpoint:
                 "cannot connect. Check the address, and that the server is running", transient=True
             ) from error
         except (aiohttp.ClientError, OSError) as error:
-            if deadline.expired():
+            if isinstance(error, TimeoutError) and error.errno is None:
                 raise ModelError(
-                    f"the reply took over {self._timeout:g} s. Raise the model's timeout= if that is expected"
+                    f"the reply took over {self._timeout.total:g} s. Raise the model's timeout= if that is expected"
                 ) from None
             raise ModelError(f"the connection was lost ({type(error).__name__})", transient=True) from error
 

@@ -21,6 +21,8 @@ def admit(call: Call, finish: Finish = "stop") -> None:
     run, text = call.run, call.source.arguments
     try:
         call.take(run.catalog.resolve(call.name, run.user))
+        if not run.may_call:
+            raise ToolError("No tool may be called in this run, so nothing ran.", "not_allowed", "Answer in words.")
         if finish != "stop":
             _refuse_unfinished(call, finish)
         if ask := run.journal.asks.get(call.key):
@@ -50,7 +52,7 @@ def _refuse_unfinished(call: Call, finish: Finish) -> None:
 
 
 def needs_authorizing(call: Call) -> bool:
-    return bool(call.entry.rules.restrictions or call.run.setup.policy.guardrails or "check" in call.tool.companions)
+    return call.entry.is_guarded or bool(call.entry.rules.restrictions) or "check" in call.tool.companions
 
 
 async def authorize(call: Call) -> None:
@@ -58,7 +60,7 @@ async def authorize(call: Call) -> None:
     run, tool = call.run, call.tool
     before = call.arguments.data
     try:
-        if run.setup.policy.guardrails:
+        if call.entry.is_guarded:
             guarded = await guard(run, "call", copy.deepcopy(before), tool.name)
             ask = run.journal.asks.get(call.key)
             # Arguments that a person was shown have been rewritten once already.

@@ -35,6 +35,7 @@ class Attempt:
     on_late: Callable[[Ending], None] | None = None
     """Told, in any thread, if the function ends after the wait for it was given up."""
     stop: threading.Event | None = None
+    _woken: asyncio.Future[None] | None = None
 
     def __init__(self, start: Callable[[], Any], is_async: bool) -> None:
         self._start, self._is_async = start, is_async
@@ -56,15 +57,19 @@ class Attempt:
 
     async def run(self, timeout: float | None) -> Ending:
         self._loop = loop = asyncio.get_running_loop()
-        self._woken: asyncio.Future[None] = loop.create_future()
         if self._is_async:
             self._task = loop.create_task(self._drive(self._start))
         else:
             context = contextvars.copy_context()
             run_in_thread(lambda: context.run(self._drive_blocking))
-        timer = None if timeout is None else loop.call_later(timeout, self._wake)
+        timer = None
         try:
-            await self._woken
+            if self._is_async:
+                await asyncio.sleep(0)  # If its first step is also its last, there is nothing to wait for or to time.
+            if self._ending is None:
+                self._woken = loop.create_future()
+                timer = None if timeout is None else loop.call_later(timeout, self._wake)
+                await self._woken
             if self._ending is None:
                 await self._interrupt()
         except asyncio.CancelledError:
@@ -92,7 +97,7 @@ class Attempt:
             await asyncio.wait([self._task], timeout=_CLEANUP_SECONDS)
 
     def _wake(self) -> None:
-        if not self._woken.done():
+        if self._woken and not self._woken.done():
             self._woken.set_result(None)
 
     def _finish(self, ending: Ending) -> None:

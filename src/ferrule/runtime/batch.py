@@ -52,6 +52,10 @@ class Batch:
             self._drop(call)
         self._early, self._may_start_early = [], True
 
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self._tasks or self._dropped)
+
     async def close(self) -> None:
         """Cancel what still runs, and wait for it to wind up."""
         if tasks := [task for task in (*self._dropped, *self._tasks.values()) if not task.done()]:

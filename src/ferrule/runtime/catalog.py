@@ -23,14 +23,19 @@ class Entry:
     tool: Tool[..., Any]
     rules: ToolRules
     spec: ToolSpec
+    is_guarded: bool
+    is_builtin: bool
+    """Ferrule's own tools touch nothing outside the run, so the policy does not apply to them."""
 
 
 class Catalog:
-    def __init__(self, tools: Sequence[Tool[..., Any]], policy: Policy) -> None:
-        self.tools = tools
-        self._policy = policy
+    def __init__(
+        self, tools: Sequence[Tool[..., Any]], policy: Policy, builtins: Sequence[Tool[..., Any]] = ()
+    ) -> None:
+        self.tools, self._policy, self._builtins = tools, policy, builtins
+        self.with_builtin = functools.lru_cache(16)(lambda extra: Catalog(tools, policy, [*builtins, extra]))
         self._by_name: dict[str, Entry] = {}
-        entries = [self.entry(tool) for tool in tools]
+        entries = [self.entry(tool) for tool in (*builtins, *tools)]  # First, since caps drop from the end.
         for entry in entries:
             if entry.tool.awaits_instance:
                 raise ToolDefinitionError(
@@ -47,11 +52,10 @@ class Catalog:
         self._offer_without = functools.lru_cache(64)(functools.partial(_offer, self._current))
 
     def entry(self, tool: Tool[..., Any]) -> Entry:
-        return Entry(
-            tool,
-            self._policy.for_tool(tool),
-            ToolSpec(wire_name(tool.name), tool.description, tool.parameters),
-        )
+        spec = ToolSpec(wire_name(tool.name), tool.description, tool.parameters)
+        if tool in self._builtins:
+            return Entry(tool, ToolRules([], [], []), spec, False, True)
+        return Entry(tool, self._policy.for_tool(tool), spec, bool(self._policy.guardrails), False)
 
     def check_references(self) -> None:
         names = self._by_name.keys() | self._fallbacks.keys()

@@ -60,6 +60,7 @@ class Journal:
         self.start: Json | None = None
         self.status: Json = {}
         self.replies: dict[int, Json] = {}
+        self.corrections: dict[int, str] = {}
         self.batches: dict[int, Json] = {}
         self.results: dict[str, Json] = {}
         self.asks: dict[str, Ask] = {}
@@ -158,6 +159,8 @@ class Journal:
             self.start = data
         elif kind == "status":
             self.status = data
+        elif kind == "correction":
+            self.corrections[int(key)] = data["text"]
         elif kind == "request":
             self.asks[data["call"]] = self._by_request[key] = Ask(event)
         elif kind == "decision" and key in self._by_request:

@@ -44,7 +44,9 @@ async def process(call: Call, gate: Gate = OPEN) -> Outcome:
         outcome = scrub(Outcome.failure(refusal), call.run.scrubber)
     if call.confirmed:
         await call.confirmed
-    if call.run.setup.policy.guardrails and "untrusted" in outcome.details:  # It holds a tool's own words.
+    if (
+        "untrusted" in outcome.details and call.run.setup.policy.guardrails and not call.is_builtin
+    ):  # It holds a tool's own words.
         outcome = await _guard_result(call, outcome)
     return conclude(call, outcome)
 

@@ -53,6 +53,7 @@ class Run:
     """One stretch of work on a run."""
 
     window: int | None = None
+    may_call = True
     tracer: Tracer | None = None
     trace_context: Any = None
     repeat_seconds = float("inf")
@@ -109,7 +110,7 @@ class Call:
     """For a call that was started early: done once its reply is whole and on record."""
     is_write = True
     """A call whose tool is not known may have been meant as one."""
-    rewritten = False
+    rewritten = is_builtin = False
     consent: Consent = "none"
     approval: str | None = None
     """The id of the request that let it run."""
@@ -125,12 +126,8 @@ class Call:
         """Lines for the model, put before the result."""
 
     def take(self, entry: Entry) -> None:
-        self.entry, self.tool, self.name, self.is_write = (
-            entry,
-            entry.tool,
-            entry.tool.name,
-            entry.tool.is_write,
-        )
+        self.entry, self.tool, self.is_builtin = entry, entry.tool, entry.is_builtin
+        self.name, self.is_write = entry.tool.name, entry.tool.is_write
 
     def bind(self, data: Any, text: str) -> None:
         self.arguments, self._identity = self.tool.checker.validate(data, text), None

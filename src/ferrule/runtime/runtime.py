@@ -140,7 +140,7 @@ class Runtime:
                 "Call approve() or deny(), then execute() the same calls again."
             )
         results = [outcome.to_result(self.limits.file_bytes) for outcome in listed]
-        return codec.message(ToolResults(results), None) if results else []
+        return codec.message(ToolResults(results)) if results else []
 
     async def pending(self, *, user: str | None = ANYONE) -> list[Request]:
         """The requests that can be answered, oldest first."""

@@ -13,6 +13,7 @@ Kind: TypeAlias = Literal[
     "start",  # A run began: who for, and with what prompt.
     "status",  # It paused, ended, failed or went on.
     "reply",  # The model answered a step.
+    "correction",  # It was told that its typed answer was invalid.
     "batch",  # The caller's own loop handed over calls.
     "request",  # A call needs approval.
     "decision",  # The answer to a request.

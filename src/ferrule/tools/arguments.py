@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import jiter
 
 from ferrule.errors import ToolError
+from ferrule.names import wire_name
+from ferrule.schema import walk
 from ferrule.text import Json, did_you_mean, digest, shorten
 from ferrule.tools.shape import Shape, join_path
 
@@ -115,7 +117,7 @@ class Parameters:
             except ValueError:
                 pass
         repairs: list[str] = []
-        if not self._fits(data):
+        if self._has_aliases or not self._fits(data):
             data = self._shape.repair(data, repairs)
             if not self._fits(data):
                 raise invalid(self._problems(data))
@@ -134,6 +136,11 @@ class Parameters:
     def defaults(self) -> Json:
         properties = self.schema.get("properties", {}).items()
         return {name: item["default"] for name, item in properties if isinstance(item, dict) and "default" in item}
+
+    @functools.cached_property
+    def _has_aliases(self) -> bool:
+        """An open object takes an alias as it is, so fitting the schema does not show that there is none."""
+        return any(wire_name(key) != key for node in walk(self.schema) for key in node.get("properties", ()))
 
     def _fits(self, data: Any) -> bool:
         # A schema made from a function already refuses unknown keys at every depth.

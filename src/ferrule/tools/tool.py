@@ -24,6 +24,7 @@ from typing import (
 import jiter
 
 from ferrule.errors import ToolDefinitionError
+from ferrule.schema import walk
 from ferrule.text import Json, digest
 from ferrule.tools.arguments import Parameters
 from ferrule.tools.context import Context
@@ -127,7 +128,8 @@ class Tool(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R], schema: Json | None = None, **options: Unpack[ToolOptions]) -> None:
         # pydantic is imported with the first tool, so that commands which define none start quickly.
-        from ferrule.tools.signature import Signature, describe
+        from ferrule.tools.conversion import describe
+        from ferrule.tools.signature import Signature
 
         self.function = function
         self.declares_effect = "effect" in options
@@ -258,6 +260,11 @@ def _own_copy(schema: Json) -> Json:
         raise ToolDefinitionError(f"its schema is not JSON ({error}).") from None
     if own.setdefault("type", "object") != "object":
         raise ToolDefinitionError(f'its schema must have type "object", not {own["type"]!r}.')
+    for node in () if "draft-04" in str(own.get("$schema")) else walk(own):
+        for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+            # Draft 4's spelling, which OpenAPI 3.0 keeps alive.
+            if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
+                node[exclusive] = node.pop(bound)
     if not schema:
         own["properties"] = {}
     return own
