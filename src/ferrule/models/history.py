@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections.abc import Sequence
 
 import jiter
@@ -12,12 +13,13 @@ from ferrule.models.messages import Message, Reply, ToolResults, UserMessage
 
 GO_ON = "Continue."
 ACKNOWLEDGEMENT = "OK."
+_ENCODED = operator.attrgetter("encoded")
 
 
 def encode_history(messages: Sequence[Message], target: Target, reminder: str = "") -> list[bytes]:
     """`reminder` is said last, as the user."""
     try:
-        items = [message.encoded[target] for message in messages[:-2]]
+        items = [*map(operator.itemgetter(target), map(_ENCODED, messages[:-2]))]
     except KeyError:
         items = []
     for at in range(len(items), len(messages)):

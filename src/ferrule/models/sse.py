@@ -30,6 +30,9 @@ class EventReader(Reader):
     def event(self, data: Json) -> None: ...
 
     def _decode(self, chunk: bytes) -> None:
+        if chunk[-2:] == b"\n\n" and not (self._line or self._at_start or self._after_return):
+            self._read(chunk.splitlines())  # Whole events, as nearly always.
+            return
         if not chunk:
             return
         if self._after_return and chunk.startswith(b"\n"):
@@ -74,4 +77,5 @@ class EventReader(Reader):
 
     def flush(self) -> None:
         """Read a last event that no line break follows."""
-        self._decode(b"\n\n\n")
+        if self._line or self._data:
+            self._decode(b"\n\n\n")

@@ -63,7 +63,7 @@ class Endpoint:
             async with (
                 session.post(
                     self.url,
-                    data=body if len(body) < 2**20 else io.BytesIO(body),
+                    data=aiohttp.BytesPayload(body) if len(body) < 2**20 else io.BytesIO(body),
                     headers=headers,
                     proxy=self._proxy,
                     allow_redirects=False,

@@ -99,7 +99,7 @@ class Execution:
 
     def _account(self, attempts: int, seconds: float) -> None:
         tool, details = self._call.tool, self._call.details
-        details["seconds"] = round(details.get("seconds", 0) + seconds, 6)
+        details["seconds"] = details.get("seconds", 0) + seconds
         if attempts > 1:
             details["attempts"] = details.get("attempts", 0) + attempts
         if tool.price or tool.price_per_second:

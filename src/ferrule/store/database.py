@@ -20,9 +20,8 @@ _APPLICATION_ID = int.from_bytes(b"FRUL")
 _WRITER = 0
 _CHECKED_WHOLE_BYTES = 8 * 2**20
 _CHECKPOINT_BYTES = 8 * 2**20
-_BYTES_PER_COMMIT = 8 * 1024
+_BYTES_PER_COMMIT = 4 * 4096
 _SETTINGS = (
-    "page_size = 1024",  # A commit rewrites several pages for a few hundred bytes.
     "journal_mode = WAL",
     "wal_autocheckpoint = 0",
     f"journal_size_limit = {4 * _CHECKPOINT_BYTES}",
@@ -36,8 +35,8 @@ _SETTINGS = (
 # An event's id is its run's number and its position in one integer, so that it needs no index.
 _TABLES = """
 CREATE TABLE runs (
-    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, user TEXT, status TEXT NOT NULL, started REAL NOT NULL,
-    updated REAL NOT NULL, title TEXT NOT NULL, events INTEGER NOT NULL, seal BLOB NOT NULL
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, user TEXT, started REAL NOT NULL, title TEXT NOT NULL,
+    status TEXT NOT NULL, updated REAL NOT NULL, events INTEGER NOT NULL, seal BLOB NOT NULL
 );
 CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL;
 CREATE TABLE events (

@@ -46,7 +46,7 @@ class Event:
 
 def seal(previous: bytes, event: Event, data: str) -> bytes:
     """The seal of an event whose data is stored as the JSON text `data`."""
-    fields = f"{event.run_id}\0{event.position}\0{event.kind}\0{event.key}\0{event.at!r}\0{data}"
+    fields = f"{event.run_id}\0{event.position}\0{event.kind}\0{event.key}\0{event.at.hex()}\0{data}"
     return hashlib.sha256(previous + fields.encode()).digest()
 
 

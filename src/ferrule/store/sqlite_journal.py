@@ -30,6 +30,8 @@ class _Head:
     seal: bytes
     status: str
     updated: float = 0
+    start: Event | None = None
+    """Set while the run has no row yet."""
 
 
 def insert(connection: Connection, entries: list[Entry]) -> None:
@@ -40,43 +42,59 @@ def insert(connection: Connection, entries: list[Entry]) -> None:
             if (head := _head(connection, event)) is None:
                 continue  # A late word about a run that has been pruned.
             heads[event.run_id] = head
-        event_id = head.number << _POSITION_BITS | head.events + 1
-        head.updated = event.at
-        if event.kind in ONCE and not _take_claim(connection, head.number, event, event_id):
+        kind, head.updated = event.kind, event.at
+        if kind in ONCE and not _take_claim(
+            connection, head.number or _store_head(connection, head), event, head.events + 1
+        ):
             event.position = 0
             continue
         event.position = head.events = head.events + 1
         event.seal = head.seal = seal(head.seal, event, data)
-        if event.kind == "status":
+        if kind == "status":
             head.status = event.data["status"]
-        rows.append((event_id, event.kind, event.key, event.at, data, event.seal))
-    connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
+        rows.append((head, event, data))
+    for head in heads.values():
+        _store_head(connection, head)
     connection.executemany(
-        "UPDATE runs SET events = ?, seal = ?, status = ?, updated = ? WHERE number = ?",
-        [(head.events, head.seal, head.status, head.updated, head.number) for head in heads.values()],
+        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
+        [  # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
+            (
+                head.number << _POSITION_BITS | event.position,
+                event.kind,
+                event.key,
+                event.at,
+                data,
+                bytearray(event.seal),
+            )
+            for head, event, data in rows
+        ],
     )
 
 
 def _head(connection: Connection, event: Event) -> _Head | None:
-    if event.kind != "start":
-        row = connection.execute(
-            "SELECT number, events, seal, status FROM runs WHERE id = ?", (event.run_id,)
-        ).fetchone()
-        return _Head(*row) if row else None
-    prompt = event.data.get("prompt")
-    status = "open" if prompt is None else "running"
-    number = connection.execute(
-        "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, 0, ?, 0, x'')",
-        (event.run_id, event.data["user"], status, event.at, shorten(prompt or "", 200)),
-    ).lastrowid
-    return _Head(number or 0, 0, b"", status)
+    if event.kind == "start":
+        return _Head(0, 0, b"", "running" if "prompt" in event.data else "open", start=event)
+    row = connection.execute("SELECT number, events, seal, status FROM runs WHERE id = ?", (event.run_id,)).fetchone()
+    return _Head(*row) if row else None
 
 
-def _take_claim(connection: Connection, run: int, event: Event, event_id: int) -> bool:
+def _store_head(connection: Connection, head: _Head) -> int:
+    state = (head.status, head.updated, head.events, bytearray(head.seal))
+    if start := head.start:
+        fixed = (start.run_id, start.data["user"], start.at, shorten(start.data.get("prompt", ""), 200))
+        added = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", fixed + state)
+        head.number, head.start = added.lastrowid or 0, None
+    else:
+        update = "UPDATE runs SET status = ?, updated = ?, events = ?, seal = ? WHERE number = ?"
+        connection.execute(update, (*state, head.number))
+    return head.number
+
+
+def _take_claim(connection: Connection, run: int, event: Event, position: int) -> bool:
     taken = connection.execute(
         "INSERT OR IGNORE INTO claims SELECT ?1, ?2, ?3, ?4, "
         "?5 IS NOT NULL AND NOT EXISTS (SELECT 1 FROM claims WHERE run = ?1 AND kind = ?5 AND key = ?3)",
-        (run, event.kind, event.key, event_id, _ANSWER_TO.get(event.kind)),
+        (run, event.kind, event.key, run << _POSITION_BITS | position, _ANSWER_TO.get(event.kind)),
     ).rowcount
     if taken and (question := ANSWERS.get(event.kind)):
         connection.execute(
