@@ -7,11 +7,11 @@ import pstats
 import subprocess
 import sys
 from collections.abc import Callable, Collection
-from itertools import product
 from pathlib import Path
 
 from .cases import CASES
 from .contenders import TITLES
+from .entries import entries
 from .environments import profile_path
 from .harness import Harness
 from .report import report
@@ -43,9 +43,10 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def show_profiles(names: list[str], cases: list[str], results: Results) -> None:
-    for name, case in product(names, cases):
-        if CASES[case].only in (None, name) and (name, case) not in results.failures:
-            pstats.Stats(str(profile_path(name, case))).sort_stats("tottime").print_stats(30)
+    for case in cases:
+        for entry in entries(names, case):
+            if (entry.name, entry.trial) not in results.failures:
+                pstats.Stats(str(profile_path(entry.name, entry.trial))).sort_stats("tottime").print_stats(30)
 
 
 def main() -> int:

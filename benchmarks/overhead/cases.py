@@ -88,11 +88,13 @@ class Case(NamedTuple):
     stream: bool = False
     cold: bool = False  # Each round has a new process, and no warm-up.
     only: str | None = None  # The one contender that it is for.
+    every_protocol: bool = False  # Otherwise Chat Completions.
 
 
 CASES = {
     "start": Case(start, cold=True),
     "turn": Case(turn),
+    "protocols": Case(turn, every_protocol=True),
     "many_tools": Case(many_tools, tools=100),
     "long_run": Case(long_run),
     "parallel": Case(parallel),

@@ -20,7 +20,7 @@ NO_TELEMETRY = {
     "OTEL_SDK_DISABLED": "true",
     "PYDANTIC_AI_NO_BANNER": "1",
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
-    # Strands imports botocore, which would otherwise go looking for keys.
+    # Ferrule signs Bedrock's requests with these. Strands imports botocore, which would otherwise go looking.
     "AWS_ACCESS_KEY_ID": "unused",
     "AWS_SECRET_ACCESS_KEY": "unused",
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -52,8 +52,14 @@ def variables(server: str, home: str) -> dict[str, str]:
         "FERRULE_STORE": str(Path(home, "journal.db")),
         "OPENAI_BASE_URL": f"{server}/v1",
         "OPENAI_API_KEY": "unused",
+        "ANTHROPIC_BASE_URL": server,
+        "ANTHROPIC_API_KEY": "unused",
+        "GOOGLE_GEMINI_BASE_URL": server,
+        "GEMINI_API_KEY": "unused",
+        "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": server,
+        "AWS_REGION": "us-east-1",
     }
 
 
-def profile_path(name: str, case: str) -> Path:
-    return WORKSPACE / f"{name}-{case}.prof"
+def profile_path(name: str, trial: str) -> Path:
+    return WORKSPACE / f"{name}-{trial}.prof"

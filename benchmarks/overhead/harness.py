@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from . import environments
 from .cases import CASES
+from .entries import Entry, entries
 from .processes import Broken, Child, child
 from .results import Results
 
@@ -36,44 +37,40 @@ class Harness:
     async def _run_cold(self, case: str, rounds: int) -> None:
         # One more round first compiles the bytecode and fills the disk cache.
         for timed in [False] + [True] * rounds:
-            for name in self._entrants(case):
-                with self._noting_failure(name, case):
-                    async with self._worker(name, case if timed else "start") as worker:
+            for entry in self._entries(case):
+                with self._noting_failure(entry):
+                    async with self._worker(entry if timed else entry._replace(case="start")) as worker:
                         await worker.read()
                         figures = json.loads(await worker.ask())
                     if timed:
-                        self.results.add(name, figures)
+                        self.results.add(entry.name, entry.label(figures))
 
     async def _run_warm(self, case: str, rounds: int) -> None:
         async with AsyncExitStack() as stack:
-            workers = {name: await stack.enter_async_context(self._worker(name, case)) for name in self._entrants(case)}
+            workers = {entry: await stack.enter_async_context(self._worker(entry)) for entry in self._entries(case)}
             # They warm up side by side, which is not timed.
-            for name, worker in workers.items():
-                with self._noting_failure(name, case):
+            for entry, worker in workers.items():
+                with self._noting_failure(entry):
                     await worker.read()
             for _ in range(rounds):
-                for name in self._entrants(case):
-                    with self._noting_failure(name, case):
-                        self.results.add(name, json.loads(await workers[name].ask()))
+                for entry in self._entries(case):
+                    with self._noting_failure(entry):
+                        self.results.add(entry.name, entry.label(json.loads(await workers[entry].ask())))
 
-    def _entrants(self, case: str) -> list[str]:
-        return [
-            name
-            for name in self.pythons
-            if CASES[case].only in (None, name) and (name, case) not in self.results.failures
-        ]
+    def _entries(self, case: str) -> list[Entry]:
+        return [it for it in entries(self.pythons, case) if (it.name, it.trial) not in self.results.failures]
 
     @asynccontextmanager
-    async def _worker(self, name: str, case: str) -> AsyncIterator[Child]:
-        profile = [environments.profile_path(name, case)] if self.profile else []
+    async def _worker(self, entry: Entry) -> AsyncIterator[Child]:
+        profile = [environments.profile_path(entry.name, entry.trial)] if self.profile else []
         with TemporaryDirectory(prefix="run-", dir=environments.WORKSPACE) as home:
             env = environments.variables(self.server, home)
-            async with child(self.pythons[name], "worker", name, case, *profile, env=env) as worker:
+            async with child(self.pythons[entry.name], "worker", *entry, *profile, env=env) as worker:
                 yield worker
 
     @contextmanager
-    def _noting_failure(self, name: str, case: str) -> Iterator[None]:
+    def _noting_failure(self, entry: Entry) -> Iterator[None]:
         try:
             yield
         except Broken as error:
-            self.results.failures[name, case] = str(error)
+            self.results.failures[entry.name, entry.trial] = str(error)

@@ -1,9 +1,10 @@
 """The results as Markdown: every figure, then Ferrule against its targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .contenders import PEERS, TITLES
+from .contenders import CHAT, PEERS, PROTOCOLS, TITLES
+from .entries import on_protocol
 from .results import Results, machine
 
 
@@ -30,19 +31,33 @@ COLUMNS = [
     Column("chunk_us", "µs a chunk", 1, times_better=2),
     Column("early_start_s", "Early start, wall s", 2, at_most=1.1),
 ]
+PROTOCOL_COLUMNS = {
+    key: Column(on_protocol("turn_ms", key), f"ms a turn, {protocol.title}", 2, times_better=4)
+    for key, protocol in PROTOCOLS.items()
+}
+CONTESTED = [*COLUMNS, PROTOCOL_COLUMNS["openai"], PROTOCOL_COLUMNS["anthropic"]]
+TIMES_CHAT = 1.5  # The most that a turn on another protocol may cost, against one on Chat Completions.
 FLAT_MB = 2  # Memory counts as flat if it grows by no more than this from run 1,000 to run 10,000.
 
 
 def report(results: Results) -> str:
-    sections = [_figures(results), _targets(results), _memory(results), _failures(results)]
+    sections = [
+        _figures(results, COLUMNS),
+        _figures(results, PROTOCOL_COLUMNS.values()),
+        _targets(results),
+        _against_chat(results),
+        _memory(results),
+        _failures(results),
+    ]
     return "\n\n".join(filter(None, [f"Client CPU unless marked, medians. {machine()}.", *sections]))
 
 
-def _figures(results: Results) -> str:
+def _figures(results: Results, wanted: Iterable[Column]) -> str:
     rows = {title: results.medians(name) for name, title in TITLES.items() if name in results.rounds}
-    columns = [column for column in COLUMNS if any(column.figure in row for row in rows.values())]
+    columns = [column for column in wanted if any(column.figure in row for row in rows.values())]
     if not columns:
         return ""
+    rows = {title: row for title, row in rows.items() if any(column.figure in row for column in columns)}
     return _table(
         ["", *(column.title for column in columns)],
         [[title, *(column.show(row.get(column.figure)) for column in columns)] for title, row in rows.items()],
@@ -56,7 +71,7 @@ def _targets(results: Results) -> str:
 
 def _target_rows(results: Results) -> Iterator[list[str]]:
     peers = {title: results.medians(name) for name, title in PEERS.items()}
-    for column in COLUMNS:
+    for column in CONTESTED:
         if (ours := results.medians("ferrule").get(column.figure)) is None:
             continue
         best, ratio = "", None
@@ -77,6 +92,18 @@ def _target_rows(results: Results) -> Iterator[list[str]]:
             target,
             verdict,
         ]
+
+
+def _against_chat(results: Results) -> str:
+    figures = results.medians("ferrule")
+    if (chat := figures.get(PROTOCOL_COLUMNS[CHAT].figure)) is None:
+        return ""
+    rows = [
+        [column.title, column.show(ours), f"{ours / chat:.2f}x", f"{TIMES_CHAT}x", _verdict(ours <= TIMES_CHAT * chat)]
+        for key, column in PROTOCOL_COLUMNS.items()
+        if key != CHAT and (ours := figures.get(column.figure)) is not None
+    ]
+    return _table(["", "Ferrule", "Times its Chat Completions", "At most", ""], rows)
 
 
 def _memory(results: Results) -> str:

@@ -16,23 +16,23 @@ from types import ModuleType
 from aiohttp import web
 
 from .script import Script
-from .wires import Reply, Request, openai_chat
+from .wires import Reply, Request, anthropic, bedrock, gemini, openai_chat, openai_responses
 
-WIRES = [openai_chat]
+WIRES = [openai_chat, openai_responses, anthropic, gemini, bedrock]
 
 
 def decide(request: Request) -> Reply:
     script = Script.from_prompt(request.prompt)
-    if request.tools < script.tools:
-        raise web.HTTPBadRequest(text=f"Offered {request.tools} of the {script.tools} tools.")
+    if len(request.tools) < script.tools:
+        raise web.HTTPBadRequest(text=f"Offered {len(request.tools)} of the {script.tools} tools.")
     step = len(request.results) // script.width
     if step < script.steps:
-        return Reply(script.calls(step), [], script.gap)
+        return Reply(script.calls(step), [], script.gap, request.tools)
     for step in range(script.steps):
         for call in script.calls(step):
             if call.result not in (result := request.results.get(call.id, "")):
                 raise web.HTTPBadRequest(text=f"Wrong result for {call.id}: {result!r}")
-    return Reply([], script.answer, script.gap)
+    return Reply([], script.answer, script.gap, request.tools)
 
 
 async def respond(wire: ModuleType, http: web.Request) -> web.StreamResponse:
@@ -41,7 +41,7 @@ async def respond(wire: ModuleType, http: web.Request) -> web.StreamResponse:
     if not request.stream:
         await asyncio.sleep(reply.gap * len(reply.calls))
         return web.json_response(wire.whole(reply))
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    response = web.StreamResponse(headers={"Content-Type": wire.STREAM_TYPE})
     await response.prepare(http)
     for event in wire.events(reply):
         if isinstance(event, bytes):

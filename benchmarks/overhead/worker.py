@@ -1,4 +1,4 @@
-"""A contender's process: `worker CONTENDER CASE [PROFILE]`.
+"""A contender's process: `worker CONTENDER CASE PROTOCOL [PROFILE]`.
 
 It prints a line when it is ready, then one line of figures for each line that it reads. It imports little of
 its own, because the `start` case counts every import.
@@ -31,12 +31,12 @@ def profiled(path: str | None) -> Iterator[None]:
     profile.dump_stats(path)
 
 
-async def main(name: str, case_name: str, profile: str | None = None) -> None:
+async def main(name: str, case_name: str, protocol: str, profile: str | None = None) -> None:
     channel, sys.stdout = sys.stdout, sys.stderr  # What a library prints must not pass for figures.
     case = CASES[case_name]
     # In a cold case, imports and set-up are part of what is measured.
     with profiled(profile if case.cold else None):
-        contender = import_module(f".contenders.{name}", __package__).Contender(make_tools(case.tools))
+        contender = import_module(f".contenders.{name}", __package__).Contender(make_tools(case.tools), protocol)
         meter = Meter(contender, stream=case.stream)
         try:
             for _ in range(0 if case.cold else WARM_UP_RUNS):

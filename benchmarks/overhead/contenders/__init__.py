@@ -3,9 +3,13 @@
 A peer is used in its ordinary, fastest documented way: the agent is built once, the client is shared, limits
 are raised as far as the cases need, and `run` does not stream. Ferrule runs on its defaults, with its journal
 on disk. The address, the key and the switches that turn telemetry off come from `environments.variables`.
+
+A module's `model(protocol)` imports what another protocol needs only when asked for it, because the `start` case
+counts every import.
 """
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 PEERS = {
     "agno": "Agno",
@@ -16,11 +20,29 @@ PEERS = {
 }
 TITLES = {"floor": "Bare aiohttp loop", "ferrule": "Ferrule", **PEERS}
 
+CHAT = "openai-chat"
+
+
+class Protocol(NamedTuple):
+    title: str
+    speakers: tuple[str, ...]  # The contenders that the `protocols` case runs on it.
+
+
+# By Ferrule's name for each. Its Chat Completions is measured again here, as the base for the others.
+PROTOCOLS = {
+    CHAT: Protocol("Chat Completions", ("ferrule",)),
+    "openai": Protocol("Responses", ("ferrule", *PEERS)),
+    "anthropic": Protocol("Anthropic", ("ferrule", *PEERS)),
+    "gemini": Protocol("Gemini", ("ferrule",)),
+    "bedrock": Protocol("Bedrock", ("ferrule",)),
+}
+
 MAX_STEPS = 200
+MAX_TOKENS = 8192  # Anthropic requires a limit, and its SDK refuses a whole reply under a high one.
 
 
 class Base(ABC):
-    """Built from a list of tools, inside the event loop that it then runs on."""
+    """Built from a list of tools and a protocol, inside the event loop that it then runs on."""
 
     @abstractmethod
     async def run(self, prompt: str) -> str:

@@ -8,14 +8,15 @@ from ..tools import Tool
 from . import MAX_STEPS, Base
 
 
-def model() -> str:
-    return f"openai-chat:{MODEL}"
+def model(protocol: str) -> str:
+    # On Bedrock the name decides whether tools are strict and cache points are sent.
+    return f"bedrock:us.anthropic.claude-{MODEL}-v1:0" if protocol == "bedrock" else f"{protocol}:{MODEL}"
 
 
 class Contender(Base):
-    def __init__(self, tools: list[Tool]) -> None:
+    def __init__(self, tools: list[Tool], protocol: str) -> None:
         reads = [tool(effect="read")(function) for function in tools]
-        self.agent = Agent(model(), reads, limits=Limits(steps=MAX_STEPS), select=False)
+        self.agent = Agent(model(protocol), reads, limits=Limits(steps=MAX_STEPS), select=False)
 
     async def run(self, prompt: str) -> str:
         return (await self.agent.run(prompt)).output

@@ -11,14 +11,15 @@ import aiohttp
 
 from ..script import MODEL
 from ..tools import Tool
-from . import Base
+from . import CHAT, Base
 
 Json = dict[str, Any]
 TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 class Contender(Base):
-    def __init__(self, tools: list[Tool]) -> None:
+    def __init__(self, tools: list[Tool], protocol: str) -> None:
+        assert protocol == CHAT
         self.tools = {function.__name__: function for function in tools}
         self.request = {"model": MODEL, "tools": [_schema(function) for function in tools]}
         self.url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"

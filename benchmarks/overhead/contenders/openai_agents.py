@@ -1,21 +1,38 @@
-"""The OpenAI Agents SDK."""
+"""The OpenAI Agents SDK. It reaches Anthropic only through an adapter: any-llm here, or else LiteLLM."""
 
-from agents import Agent, OpenAIChatCompletionsModel, Runner, function_tool, set_tracing_disabled
+import os
+
+from agents import (
+    Agent,
+    Model,
+    ModelSettings,
+    OpenAIChatCompletionsModel,
+    OpenAIResponsesModel,
+    Runner,
+    function_tool,
+    set_tracing_disabled,
+)
 from openai import AsyncOpenAI
 
 from ..script import MODEL
 from ..tools import Tool
-from . import MAX_STEPS, Base
+from . import MAX_STEPS, MAX_TOKENS, Base
 
 
-def model() -> OpenAIChatCompletionsModel:
-    return OpenAIChatCompletionsModel(MODEL, AsyncOpenAI())
+def model(protocol: str) -> Model:
+    if protocol == "anthropic":
+        from agents.extensions.models.any_llm_model import AnyLLMModel
+
+        return AnyLLMModel(f"anthropic/{MODEL}", base_url=os.environ["ANTHROPIC_BASE_URL"])
+    return (OpenAIResponsesModel if protocol == "openai" else OpenAIChatCompletionsModel)(MODEL, AsyncOpenAI())
 
 
 class Contender(Base):
-    def __init__(self, tools: list[Tool]) -> None:
+    def __init__(self, tools: list[Tool], protocol: str) -> None:
         set_tracing_disabled(True)
-        self.agent = Agent("benchmark", model=model(), tools=[function_tool(function) for function in tools])
+        self.agent = Agent("benchmark", model=model(protocol), tools=[function_tool(each) for each in tools])
+        if protocol == "anthropic":
+            self.agent.model_settings = ModelSettings(max_tokens=MAX_TOKENS)  # Or any-llm logs a warning every turn.
 
     async def run(self, prompt: str) -> str:
         return (await Runner.run(self.agent, prompt, max_turns=MAX_STEPS)).final_output

@@ -2,7 +2,7 @@
 
 An agent holds one conversation and runs one prompt at a time, so agents are emptied and used again, and
 another is built only when all are busy. Left alone, Strands would open a client for each request and stream
-every reply; it is spared both.
+every reply; it is spared both. On Responses and Anthropic it can only stream.
 """
 
 from collections.abc import Iterator
@@ -11,20 +11,30 @@ from contextlib import contextmanager
 from openai import AsyncOpenAI
 from strands import Agent, tool
 from strands.agent.conversation_manager import NullConversationManager
+from strands.models import Model
 from strands.models.openai import OpenAIModel
 
 from ..script import MODEL
 from ..tools import Tool
-from . import Base
+from . import CHAT, MAX_TOKENS, Base
 
 
-def model() -> OpenAIModel:
+def model(protocol: str) -> Model:
+    if protocol == "anthropic":
+        from strands.models.anthropic import AnthropicModel
+
+        return AnthropicModel(model_id=MODEL, max_tokens=MAX_TOKENS)
+    if protocol == "openai":
+        from strands.models.openai_responses import OpenAIResponsesModel
+
+        return OpenAIResponsesModel(client=AsyncOpenAI(), model_id=MODEL)
     return OpenAIModel(client=AsyncOpenAI(), model_id=MODEL)
 
 
 class Contender(Base):
-    def __init__(self, tools: list[Tool]) -> None:
-        self.model = model()
+    def __init__(self, tools: list[Tool], protocol: str) -> None:
+        self.model = model(protocol)
+        self.always_streams = protocol != CHAT
         self.tools = [tool(function) for function in tools]
         self.idle: list[Agent] = []
 
@@ -38,7 +48,8 @@ class Contender(Base):
 
     @contextmanager
     def _agent(self, *, stream: bool) -> Iterator[Agent]:
-        self.model.update_config(stream=stream)
+        if not self.always_streams:
+            self.model.update_config(stream=stream)
         agent = self.idle.pop() if self.idle else self._build()
         yield agent
         agent.messages.clear()

@@ -6,19 +6,19 @@ from secrets import token_hex
 from typing import Any
 
 from ..script import MODEL, Call
-from . import Reply, Request
+from . import EVENT_STREAM, Reply, Request, compact, fragments, text_of
 
 PATH = "/v1/chat/completions"
+STREAM_TYPE = EVENT_STREAM
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
-FRAGMENT = 16  # Characters of arguments in one event.
 
 
 def read(body: dict[str, Any]) -> Request:
     messages = body["messages"]
     return Request(
-        prompt=next(_text(message) for message in messages if message["role"] == "user"),
-        tools=len(body.get("tools", ())),
-        results={m["tool_call_id"]: _text(m) for m in messages if m["role"] == "tool"},
+        prompt=next(text_of(message["content"]) for message in messages if message["role"] == "user"),
+        tools=body.get("tools", []),
+        results={m["tool_call_id"]: text_of(m["content"]) for m in messages if m["role"] == "tool"},
         stream=body.get("stream", False),
     )
 
@@ -32,11 +32,10 @@ def whole(reply: Reply) -> dict[str, Any]:
 
 
 def events(reply: Reply) -> Iterator[bytes | float]:
-    """The events of a streamed reply; a number is a pause in seconds."""
     envelope = _envelope("chat.completion.chunk")
 
     def event(**fields: Any) -> bytes:
-        return f"data: {json.dumps(envelope | fields, separators=(',', ':'))}\n\n".encode()
+        return f"data: {compact(envelope | fields)}\n\n".encode()
 
     def delta(finish_reason: str | None = None, **fields: Any) -> bytes:
         return event(choices=[{"index": 0, "delta": fields, "finish_reason": finish_reason}])
@@ -46,20 +45,13 @@ def events(reply: Reply) -> Iterator[bytes | float]:
         yield delta(content=word)
     for index, call in enumerate(reply.calls):
         yield delta(tool_calls=[{"index": index, **_call(call, "")}])
-        arguments = json.dumps(call.arguments)
-        for start in range(0, len(arguments), FRAGMENT):
-            fragment = arguments[start : start + FRAGMENT]
+        for fragment in fragments(call):
             yield delta(tool_calls=[{"index": index, "function": {"arguments": fragment}}])
         if reply.gap:
             yield reply.gap
     yield delta(_finish_reason(reply))
     yield event(choices=[], usage=USAGE)
     yield b"data: [DONE]\n\n"
-
-
-def _text(message: dict[str, Any]) -> str:
-    content = message["content"]
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
 
 def _envelope(kind: str) -> dict[str, Any]:
