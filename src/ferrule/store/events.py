@@ -24,7 +24,7 @@ Kind: TypeAlias = Literal[
 ]
 
 ANSWERS: dict[Kind, Kind] = {"decision": "request", "settled": "intent"}
-"""A question stays open until an answer with the same key is stored."""
+"""A question stays open until an answer with the same key is stored. An answer to no open question is dropped."""
 
 ONCE: frozenset[Kind] = frozenset({*ANSWERS, *ANSWERS.values()})
 """Of these kinds a run holds at most one event for each key, whichever process wrote first."""
@@ -95,14 +95,15 @@ class Store(Protocol):
     async def claim(self, event: Event) -> bool:
         """Store an event of a `ONCE` kind after all that was appended, safe from a power cut.
 
-        False means that another was first.
+        False means that another was first. It goes ahead if the caller is cancelled, and never after it has raised.
         """
 
     async def lease(self, run_id: str) -> Release | None:
         """Take the sole right to work on a run, or get None if it is taken. It lapses if the process dies.
 
         Releasing it commits first, and goes ahead even if the caller is cancelled. Events that could not be
-        stored are then discarded, since the next holder will decide afresh without them.
+        stored are then discarded, since the next holder will decide afresh without them. Only the settlement of
+        a stored intent is kept for another try.
         """
 
     async def events(self, run_id: str, after: int = 0, seal: bytes = b"") -> Sequence[Event]:

@@ -19,7 +19,9 @@ StoreLike: TypeAlias = str | os.PathLike[str] | Store
 _PROJECT_MARKERS = (".ferrule", "pyproject.toml", ".git")
 
 _open: weakref.WeakValueDictionary[Path, SQLiteStore] = weakref.WeakValueDictionary()
+_in_memory: weakref.WeakSet[SQLiteStore] = weakref.WeakSet()
 _opening = threading.Lock()
+_forking: list[SQLiteStore] = []
 
 
 def open_store(location: StoreLike | None = None) -> Store:
@@ -29,14 +31,16 @@ def open_store(location: StoreLike | None = None) -> Store:
     if not isinstance(location, str | os.PathLike):
         return location
     if location in ("memory", ":memory:"):
-        return SQLiteStore(None)
+        with _opening:
+            _in_memory.add(store := SQLiteStore(None))
+        return store
     if "://" in str(location):
         scheme = str(location).partition("://")[0]
         raise StoreError(
             f'A {scheme}:// store is not supported. Set store= or FERRULE_STORE to a file path or "memory".'
         )
     path = Path(location).expanduser().resolve()
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 - pathlib raises at a folder that may not be entered.
         path /= "journal.db"
     with _opening:
         return _open.setdefault(path, SQLiteStore(path))
@@ -59,10 +63,22 @@ def _flush_all() -> None:
             store.flush()
 
 
-def _reset_all() -> None:
-    for store in list(_open.values()):
-        store.reset()
+def _before_fork() -> None:
+    _opening.acquire()
+    for store in [*_open.values(), *_in_memory]:
+        _forking.append(store)
+        store.before_fork()
+
+
+def _after_fork(*, is_child: bool) -> None:
+    while _forking:
+        _forking.pop().after_fork(is_child=is_child)
+    _opening.release()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset_all)
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(is_child=False),
+        after_in_child=lambda: _after_fork(is_child=True),
+    )

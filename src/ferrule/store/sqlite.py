@@ -20,6 +20,7 @@ from ferrule.errors import StoreError
 from ferrule.store import sqlite_journal, sqlite_shared
 from ferrule.store.database import Database, is_busy
 from ferrule.store.events import Cached, Event, Kind, Quota, Release, RunSummary
+from ferrule.store.locks import LockFile
 from ferrule.store.sqlite_journal import Entry
 from ferrule.store.worker import Worker
 
@@ -36,16 +37,34 @@ class SQLiteStore:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self.reset()
-
-    def reset(self) -> None:
-        """Start unopened. A forked child must share no connection, thread or lock with its parent."""
         self._database: Database | None = None
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._worker = Worker()
         self._events: list[Entry] = []
+        self._claims: set[int] = set()
+        """The ids of the buffered entries that somebody waits for, and that must survive a power cut."""
         self._changes: list[_Change] = []
         self._buffered_bytes = 0
         self._using = threading.RLock()
+
+    def before_fork(self) -> None:
+        """A child that inherited a connection would believe that it held SQLite's locks, and could lose commits."""
+        self._using.acquire()
+        if self.path and self._database:
+            self._database.connection.close()
+            self._database = None
+        elif not self.path:
+            self.flush()  # The child gets a copy.
+
+    def after_fork(self, *, is_child: bool) -> None:
+        """A child shares no thread, buffer or lease with its parent."""
+        self._using.release()
+        if is_child:
+            self._start_afresh()
+            if self._database:
+                self._database.locks = LockFile(None)
 
     def __repr__(self) -> str:
         return str(self.path or "memory")
@@ -60,8 +79,22 @@ class SQLiteStore:
             await self._quickly(self._transact)
 
     async def claim(self, event: Event) -> bool:
-        insert = functools.partial(sqlite_journal.insert, entries=[_entry(event)])
-        await self._patiently(lambda database: self._transact(database, insert, synced=True))
+        # It takes its place in the buffer now, so what is appended after a cancel cannot overtake it.
+        self._claims.add(id(entry := _entry(event)))
+        self._events.append(entry)
+        self._buffered_bytes += len(entry[1])
+
+        def store_or_withdraw() -> None:
+            with self._using:
+                try:
+                    self.flush()
+                except StoreError:
+                    if self._drop(lambda other: other is entry):
+                        raise
+                finally:
+                    self._claims.remove(id(entry))
+
+        await self._worker.submit(store_or_withdraw)
         return event.position > 0
 
     async def lease(self, run_id: str) -> Release | None:
@@ -142,10 +175,25 @@ class SQLiteStore:
 
     def _discard(self, run_id: str) -> None:
         with self._using:
-            for entry in self._events[:]:
-                # How a write ended is true whoever holds the run, so that is kept for another try.
-                if entry[0].run_id == run_id and entry[0].kind != "settled":
-                    self._events.remove(entry)
+            # How a write ended is true whoever holds the run, so that is kept for another try if its intent is stored.
+            try:
+                intents = self._use(lambda database: sqlite_journal.unanswered(database.connection, "intent"))
+            except StoreError:
+                intents = []
+            kept = {("settled", intent.key) for intent in intents if intent.run_id == run_id}
+            self._drop(
+                lambda entry: (
+                    entry[0].run_id == run_id
+                    and (entry[0].kind, entry[0].key) not in kept
+                    and id(entry) not in self._claims
+                )
+            )
+
+    def _drop(self, is_doomed: Callable[[Entry], bool]) -> bool:
+        """Whether any entry was taken out of the buffer, to which other threads may be appending."""
+        seen = self._events[:]
+        self._events[: len(seen)] = kept = [entry for entry in seen if not is_doomed(entry)]
+        return len(kept) < len(seen)
 
     def _query(self, query: Callable[..., T], *values: Any) -> Callable[[Database], T]:
         def read(database: Database) -> T:
@@ -158,7 +206,7 @@ class SQLiteStore:
 
         return read
 
-    def _transact(self, database: Database, last: _Change | None = None, *, synced: bool = False) -> Any:
+    def _transact(self, database: Database, last: _Change | None = None) -> Any:
         """Store the buffers and then `last`, all or nothing. The buffers are kept until that has worked."""
         events, changes, size = self._events[:], self._changes[:], self._buffered_bytes
         if not (events or changes or last):
@@ -171,7 +219,12 @@ class SQLiteStore:
                 change(connection)
             return last(connection) if last else None
 
-        result = database.transact(write, size, synced=synced)
+        try:
+            result = database.transact(write, size, synced=bool(self._claims))
+        except BaseException:
+            for event, _ in events:
+                event.position, event.seal = 0, b""
+            raise
         del self._events[: len(events)], self._changes[: len(changes)]
         self._buffered_bytes = 0
         return result
@@ -181,13 +234,11 @@ class SQLiteStore:
         return done[0] if done else await self._patiently(job)
 
     def _try_now(self, job: Callable[[Database], T]) -> tuple[T] | None:
-        database = self._database
-        if database is None or self._worker.has_jobs or self._buffered_bytes > _QUICK_BYTES:
-            return None
-        if not self._using.acquire(blocking=False):
+        if self._worker.has_jobs or self._buffered_bytes > _QUICK_BYTES or not self._using.acquire(blocking=False):
             return None
         try:
-            return None if database.needs_checkpoint else (job(database),)
+            database = self._database
+            return None if database is None or database.needs_checkpoint else (job(database),)
         except (sqlite3.Error, OSError, ValueError):
             return None  # The patient way waits or explains.
         finally:

@@ -16,7 +16,6 @@ Entry = tuple[Event, str]
 
 _POSITION_BITS = 28
 _LAST_POSITION = 2**_POSITION_BITS - 1
-_ANSWER_TO = {question: answer for answer, question in ANSWERS.items()}
 _CLAIMED = (
     "SELECT runs.id, events.id, events.kind, events.key, at, data, events.seal "
     "FROM claims JOIN events ON events.id = event JOIN runs ON number = run"
@@ -43,9 +42,7 @@ def insert(connection: Connection, entries: list[Entry]) -> None:
                 continue  # A late word about a run that has been pruned.
             heads[event.run_id] = head
         kind, head.updated = event.kind, event.at
-        if kind in ONCE and not _take_claim(
-            connection, head.number or _store_head(connection, head), event, head.events + 1
-        ):
+        if kind in ONCE and not _take_claim(connection, head, event):
             event.position = 0
             continue
         event.position = head.events = head.events + 1
@@ -90,17 +87,13 @@ def _store_head(connection: Connection, head: _Head) -> int:
     return head.number
 
 
-def _take_claim(connection: Connection, run: int, event: Event, position: int) -> bool:
-    taken = connection.execute(
-        "INSERT OR IGNORE INTO claims SELECT ?1, ?2, ?3, ?4, "
-        "?5 IS NOT NULL AND NOT EXISTS (SELECT 1 FROM claims WHERE run = ?1 AND kind = ?5 AND key = ?3)",
-        (run, event.kind, event.key, run << _POSITION_BITS | position, _ANSWER_TO.get(event.kind)),
-    ).rowcount
-    if taken and (question := ANSWERS.get(event.kind)):
-        connection.execute(
-            "UPDATE claims SET open = 0 WHERE run = ? AND kind = ? AND key = ?", (run, question, event.key)
-        )
-    return bool(taken)
+def _take_claim(connection: Connection, head: _Head, event: Event) -> bool:
+    run = head.number or _store_head(connection, head)
+    if question := ANSWERS.get(event.kind):
+        close = "UPDATE claims SET open = 0 WHERE run = ? AND kind = ? AND key = ? AND open"
+        return connection.execute(close, (run, question, event.key)).rowcount > 0
+    claim = (run, event.kind, event.key, run << _POSITION_BITS | head.events + 1)
+    return connection.execute("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, 1)", claim).rowcount > 0
 
 
 def end_of(connection: Connection, run_id: str) -> tuple[int, bytes]:
