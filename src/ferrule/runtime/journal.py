@@ -113,10 +113,10 @@ class Journal:
     async def claim(self, kind: Kind, key: str, data: Json) -> bool:
         """Record durably, unless another process was first, whose event is then loaded."""
         event = Event(self.run_id, kind, key, time.time(), data)
-        self._own.append(event)
         if not await self.store.claim(event):
             await self.refresh()
             return False
+        self._own.append(event)  # Not sooner: after a cancel it is stored all the same, and `refresh` must apply it.
         self._apply(event)
         return True
 
