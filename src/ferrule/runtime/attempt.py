@@ -34,6 +34,8 @@ class Attempt:
     """Told of each thing that a generator yields, in the generator's thread."""
     on_late: Callable[[Ending], None] | None = None
     """Told, in any thread, if the function ends after the wait for it was given up."""
+    ended: threading.Event | None = None
+    """Set once the function has ended, in whatever way, and `on_late` has been told."""
     stop: threading.Event | None = None
     _woken: asyncio.Future[None] | None = None
 
@@ -84,6 +86,13 @@ class Attempt:
                 timer.cancel()
         return self._abandon() or Ending(timed_out=True)
 
+    def watch(self) -> threading.Event | None:
+        """`ended`, or None if the function has ended already."""
+        with self._guard:
+            if self._ending is None:
+                self.ended = threading.Event()
+            return self.ended
+
     def _abandon(self) -> Ending | None:
         with self._guard:
             self._abandoned = True
@@ -104,8 +113,12 @@ class Attempt:
         with self._guard:
             self._ending = ending
             is_late = self._abandoned
-        if is_late and self.on_late and ending is not _STOPPED:
-            self.on_late(ending)
+        try:
+            if is_late and self.on_late and ending is not _STOPPED:
+                self.on_late(ending)
+        finally:
+            if self.ended:
+                self.ended.set()
 
     async def _drive(self, start: Callable[[], Any]) -> None:
         if self.is_tool:
@@ -148,8 +161,10 @@ class Attempt:
     def _take_over(self, value: Any) -> None:
         if not self._stopping:
             self._task = self._loop.create_task(self._drive(lambda: value))
-        elif inspect.iscoroutine(value):
+            return
+        if inspect.iscoroutine(value):
             value.close()
+        self._finish(_STOPPED)
 
     def _collect(self, items: Iterator[Any]) -> Ending:
         try:

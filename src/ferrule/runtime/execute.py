@@ -44,8 +44,8 @@ class Execution:
         self.failed = call.tool.failed
         self.may_retry = not call.is_write or (call.tool.idempotent and call.tool.effect != "code")
         self.on_late: Callable[[Outcome], None] | None = None
-        self.is_running = False
-        """Whether the function was still going when the wait for it ended."""
+        self.ended: threading.Event | None = None
+        """If the function was still going when the wait for it ended, this tells when it stops."""
 
     async def prepare(self) -> None:
         """Whatever can fail before the function starts, so that no intent is recorded in vain."""
@@ -65,7 +65,7 @@ class Execution:
                 try:
                     ending = await attempt.run(tool.timeout)
                 finally:
-                    self.is_running = attempt.is_running
+                    self.ended = attempt.watch() if attempt.is_running else None
                 outcome, fault = self._interpret(ending, attempt.partial if ending.value is None else None)
                 if fault is None:
                     break
@@ -73,7 +73,7 @@ class Execution:
                     doubt = outcome
                 delay = fault.retry_after or backoff(count - 1, first=0.1, longest=5)
                 # Its own timeout is worth one more wait, but not while a write is still going.
-                is_hopeless = ending.timed_out and (count > 1 or (call.is_write and self.is_running))
+                is_hopeless = ending.timed_out and (count > 1 or (call.is_write and self.ended is not None))
                 is_final = count > tool.retries or is_hopeless or self._yielded_bytes or delay > _LONGEST_WAIT
                 if is_final or not self.may_retry or not fault.transient:
                     outcome = doubt or outcome  # A later rejection does not undo an earlier attempt.

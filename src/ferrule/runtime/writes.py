@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
+import threading
 import time
 
 from ferrule.errors import StoreError, ToolError
@@ -14,6 +16,7 @@ from ferrule.runtime.journal import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.results import looks_like_error, render, scrub
 from ferrule.runtime.run import Call
+from ferrule.runtime.threads import run_in_thread
 from ferrule.store import Event
 from ferrule.text import Json
 
@@ -44,21 +47,40 @@ async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
     write = journal.writes[key]
     if not is_first:
         return await recover(call, write)
-
-    def on_late(outcome: Outcome) -> None:
-        _settle_from_anywhere(call, key, outcome)
-        write.running = False
-
-    execution.on_late, write.running = on_late, True
+    execution.on_late, write.running = functools.partial(_settle_from_anywhere, call, key), True
     try:
         outcome = await execution.run()
     finally:
-        write.running = write.running and execution.is_running
         _invalidate(call)
+        if execution.ended:
+            await _hold_until(execution.ended, write)
+        else:
+            write.running = False
     if outcome.status == "unknown":
         return await _reconcile(call, write) or outcome
     journal.record("settled", key, settlement(outcome, "returned"))
     return outcome
+
+
+def _lease_name(write: Write) -> str:
+    return f"{write.journal.run_id}\n{write.intent.key}"  # No run's id holds a line break.
+
+
+async def _hold_until(ended: threading.Event, write: Write) -> None:
+    """Show every process that an abandoned write is still running, for it may yet land after a check finds nothing."""
+    release = await write.journal.store.lease(_lease_name(write))
+
+    async def let_go() -> None:
+        write.running = False
+        if release:
+            with contextlib.suppress(StoreError):
+                await release()
+
+    def wait() -> None:
+        ended.wait()
+        asyncio.run(let_go())
+
+    run_in_thread(wait)
 
 
 def _invalidate(call: Call) -> None:
@@ -103,6 +125,9 @@ async def _reconcile(call: Call, write: Write) -> Outcome | None:
     entry = run.catalog.find(intent.data["tool"])
     if entry is None or "reconcile" not in entry.tool.companions or write.running or "undoes" in intent.data:
         return None
+    if (release := await write.journal.store.lease(_lease_name(write))) is None:
+        return None
+    await release()
     original = Call(run.over(write.journal), call.step, 0, call.source)
     original.take(entry)
     original.key = original.attempt_key = intent.key
