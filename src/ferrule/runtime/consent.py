@@ -64,8 +64,7 @@ async def seek_consent(call: Call, *, is_next: bool) -> Outcome | None:
             ask = await _ask(call, consent, f"{change} {reason}".strip(), was_edited=_was_edited(ask))
         elif ask.verdict == "approved":
             call.consent, call.approval = ask.request.data["consent"], ask.request.key
-            if _was_edited(ask):
-                call.remarks.append(f"The approver changed the arguments to {_written(call.arguments.data)}.")
+            remark_on_edit(call, call.arguments.data)
             return None
         elif is_next and await _consult_approver(call, ask):
             if ask.edits:
@@ -76,6 +75,11 @@ async def seek_consent(call: Call, *, is_next: bool) -> Outcome | None:
             await _notify(call, ask)
             request = Request.from_event(ask.request)
             return Outcome("pending", f"Waiting for approval. {request.reason}", "approval", request=request)
+
+
+def remark_on_edit(call: Call, arguments: Json) -> None:
+    if (ask := call.run.journal.asks.get(call.key)) and _was_edited(ask):
+        call.remarks.append(f"The approver changed the arguments to {_written(arguments)}.")
 
 
 def _was_edited(ask: Ask) -> bool:

@@ -12,7 +12,7 @@ import jiter
 
 from ferrule.errors import Blocked, ToolError
 from ferrule.runtime.admit import authorize, needs_authorizing
-from ferrule.runtime.consent import may_need_consent, seek_consent
+from ferrule.runtime.consent import may_need_consent, remark_on_edit, seek_consent
 from ferrule.runtime.hooks import guard
 from ferrule.runtime.limit import spend
 from ferrule.runtime.outcome import Outcome
@@ -53,6 +53,11 @@ async def process(call: Call, gate: Gate = OPEN) -> Outcome:
 
 async def _decide(call: Call, gate: Gate) -> Outcome:
     if write := call.run.journal.write_of.get(call.key):
+        # What ran may not be what the model asked for, and it has yet to be told.
+        remark_on_edit(call, write.intent.data["arguments"])
+        if "~" in write.intent.key:
+            call.details["fallback"] = other = write.intent.data["tool"]
+            call.remarks.append(f"{call.name} failed, so this is from {other}.")
         return await recover(call, write)
     if call.refusal:
         raise call.refusal
