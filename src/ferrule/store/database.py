@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ferrule.errors import StoreError
-from ferrule.store.locks import LockFile, lock_file
+from ferrule.store.locks import LockFile, lock_file, pin
 
 T = TypeVar("T")
 
@@ -21,6 +21,8 @@ _WRITER = 0
 _CHECKED_WHOLE_BYTES = 8 * 2**20
 _CHECKPOINT_BYTES = 8 * 2**20
 _BYTES_PER_COMMIT = 4 * 4096
+# SQLITE_ERROR is a missing table or column.
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 _SETTINGS = (
     "journal_mode = WAL",
     "wal_autocheckpoint = 0",
@@ -63,6 +65,14 @@ def is_busy(error: Exception) -> bool:
     return str(getattr(error, "sqlite_errorname", "")).startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL"))
 
 
+def is_damage(error: Exception) -> bool:
+    """Whether the fault lies in what the file holds, and not in the disk or in another connection."""
+    if isinstance(error, OSError):
+        return False
+    # With no name, it comes from Python: text that is not UTF-8, a value of the wrong type, a seal that fails.
+    return str(getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")).startswith(_DAMAGE)
+
+
 class Database:
     def __init__(self, path: Path | None) -> None:
         """Open or create the store. With no path it lives in memory."""
@@ -71,20 +81,46 @@ class Database:
         self.connection = connection = sqlite3.connect(
             path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
         )
-        weakref.finalize(self, _close, connection, os.getpid()).atexit = False
-        is_new = self._check_format(path)
+        self._path, self._synced = path, False
+        self._closing = closing = contextlib.ExitStack()
+        closing.callback(connection.close)
+        weakref.finalize(self, closing.close).atexit = False
+        try:
+            is_new = self._check_format(path)
+            if path:
+                self._check_whole(path)
+            for setting in _SETTINGS:
+                connection.execute(f"PRAGMA {setting}").fetchall()
+            if path:
+                pin(path, connection.close, closing)
+            self.locks = lock_file(f"{path}-locks") if path else LockFile(None)
+            self._logged_bytes = 0 if is_new else _CHECKPOINT_BYTES  # Earlier processes may have left a log.
+            if is_new:
+                self.transact(lambda _: self._create(path), 0)
+        except BaseException:
+            self.close(untouched=True)
+            raise
+
+    def close(self, *, untouched: bool = False) -> None:
+        """The last connection to close moves the log into the file, unless that is to be left `untouched`."""
+        with contextlib.ExitStack() as later:
+            if untouched and self._path and _log_bytes(self._path):
+                with contextlib.suppress(sqlite3.Error):  # A reader is then the last, and it cannot write.
+                    reader = sqlite3.connect(f"{self._path.as_uri()}?mode=ro", timeout=0, uri=True)
+                    later.callback(reader.close)
+                    reader.execute("PRAGMA schema_version")
+            self._closing.close()
+
+    def _check_whole(self, path: Path) -> None:
+        (page_bytes,) = self.connection.execute("PRAGMA page_size").fetchone()
+        # SQLite pads a last page that is cut short, and takes a file of one byte for an empty one.
+        if (size := path.stat().st_size) % page_bytes and not _log_bytes(path):
+            raise ValueError("it ends in the middle of a page")
         # A larger file would take too long. There, each run's seals are checked as it is read.
-        if path and path.stat().st_size <= _CHECKED_WHOLE_BYTES:
-            verdict = connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]
+        if size <= _CHECKED_WHOLE_BYTES:
+            (verdict,) = self.connection.execute("PRAGMA integrity_check(1)").fetchall()[0]
             if verdict != "ok":
-                raise ValueError(" ".join(verdict.split()))
-        for setting in _SETTINGS:
-            connection.execute(f"PRAGMA {setting}").fetchall()
-        self.locks = lock_file(f"{path}-locks") if path else LockFile(None)
-        self._synced = False
-        self._logged_bytes = 0 if is_new else _CHECKPOINT_BYTES  # Earlier processes may have left a log.
-        if is_new:
-            self.transact(lambda _: self._create(path), 0)
+                raise ValueError(verdict)
 
     def _create(self, path: Path | None) -> None:
         if self._check_format(path):  # Another process may have been quicker.
@@ -99,7 +135,7 @@ class Database:
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if not tables and not application:
+        if not (tables or application or version):
             return True
         if application != _APPLICATION_ID:
             raise StoreError(f"{path} is another program's database. Set store= or FERRULE_STORE to a new file.")
@@ -141,12 +177,16 @@ class Database:
 def _create_private(path: Path) -> None:
     if not path.parent.exists():
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    if path.parent.name == ".ferrule" and not (ignore := path.parent / ".gitignore").exists():
+    ignore = path.parent / ".gitignore"
+    if path.parent.name == ".ferrule" and not (ignore.exists() and ignore.stat().st_size):
+        ignore.touch(0o600)
         ignore.write_text("*\n")
     with contextlib.suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
 
 
-def _close(connection: sqlite3.Connection, opened_by: int) -> None:
-    if os.getpid() == opened_by:
-        connection.close()
+def _log_bytes(path: Path) -> int:
+    try:
+        return Path(f"{path}-wal").stat().st_size
+    except OSError:
+        return 0

@@ -57,10 +57,12 @@ def default_path(start: Path) -> Path:
 
 
 @atexit.register
-def _flush_all() -> None:
+def _close_all() -> None:
+    """Closing moves the log into the file, so that a copy of that one file is a backup."""
     for store in list(_open.values()):
         with contextlib.suppress(StoreError):
             store.flush()
+        store.close()
 
 
 def _before_fork() -> None:

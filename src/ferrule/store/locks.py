@@ -1,16 +1,24 @@
-"""Named locks between processes on one machine, which the system frees when their holder dies.
+"""Locks between processes on one machine, which the system frees when their holder dies.
 
-Each is one byte of an empty file. POSIX gives such locks to the whole process and drops them all when any
-descriptor of the file closes, so a process has one `LockFile` for a path.
+POSIX gives such locks to the whole process, and drops them all when any descriptor of the file closes, as when a
+tool reads every file in the project. Linux can tie them to one descriptor instead, and there we do.
 """
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
+import struct
 import sys
 import threading
 import weakref
+from collections.abc import Callable
+from pathlib import Path
+
+# The bytes on which each SQLite connection holds a shared lock, in the file and in its index of the log.
+_IN_USE = (("", 0x40000002), ("-shm", 128))
+_REGION = struct.Struct("hhqqi4x").pack
 
 if sys.platform == "win32":
     import msvcrt
@@ -18,6 +26,12 @@ if sys.platform == "win32":
     def _set(descriptor: int, offset: int, locked: bool) -> None:
         os.lseek(descriptor, offset, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK if locked else msvcrt.LK_UNLCK, 1)
+
+elif sys.platform == "linux":
+    import fcntl
+
+    def _set(descriptor: int, offset: int, locked: bool) -> None:
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _REGION(fcntl.F_WRLCK if locked else fcntl.F_UNLCK, 0, offset, 1, 0))
 
 else:
     import fcntl
@@ -27,6 +41,8 @@ else:
 
 
 class LockFile:
+    """Named locks, each one byte of an empty file. A process has one `LockFile` for a path."""
+
     def __init__(self, path: str | None) -> None:
         """With no path, the locks hold within this object alone."""
         self._held: set[int] = set()
@@ -34,7 +50,8 @@ class LockFile:
         self._descriptor = None
         if path:
             self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-            weakref.finalize(self, _close, self._descriptor, os.getpid()).atexit = False
+            self._close = weakref.finalize(self, os.close, self._descriptor)
+            self._close.atexit = False
 
     @staticmethod
     def offset(name: str) -> int:
@@ -59,16 +76,35 @@ class LockFile:
                 _set(self._descriptor, offset, False)
 
 
-def _close(descriptor: int, opened_by: int) -> None:
-    if os.getpid() == opened_by:  # A forked child that closed its parent's copy would drop its own locks.
-        os.close(descriptor)
-
-
-_open: weakref.WeakValueDictionary[tuple[int, str], LockFile] = weakref.WeakValueDictionary()
+_open: weakref.WeakValueDictionary[str, LockFile] = weakref.WeakValueDictionary()
 
 
 def lock_file(path: str) -> LockFile:
-    key = (os.getpid(), path)
-    if (found := _open.get(key)) is None:
-        found = _open[key] = LockFile(path)
+    if (found := _open.get(path)) is None:
+        found = _open[path] = LockFile(path)
     return found
+
+
+def _leave_to_parent() -> None:
+    """A forked child's copy of the descriptor would keep its parent's locks alive after the parent's death."""
+    for locks in list(_open.values()):
+        locks._descriptor, locks._guard = None, threading.Lock()
+        locks._close()
+    _open.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_to_parent)
+
+
+def pin(path: Path, close: Callable[[], None], closing: contextlib.ExitStack) -> None:
+    """Double SQLite's own sign that a database is in use, and have `closing` call `close` at the right moment.
+
+    If that sign is dropped, the next process to leave deletes the log that this one still commits to.
+    """
+    if sys.platform == "linux":
+        pins = [(closing.enter_context(Path(f"{path}{suffix}").open("rb", 0)), at) for suffix, at in _IN_USE]  # noqa: SIM115
+        closing.callback(close)
+        for file, at in pins:
+            fcntl.fcntl(file, fcntl.F_OFD_SETLK, _REGION(fcntl.F_RDLCK, 0, at, 1, 0))
+            closing.callback(fcntl.fcntl, file, fcntl.F_OFD_SETLK, _REGION(fcntl.F_UNLCK, 0, at, 1, 0))

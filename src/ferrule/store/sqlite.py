@@ -16,13 +16,14 @@ from typing import Any, TypeVar
 
 import jiter
 
-from ferrule.errors import StoreError
+from ferrule.errors import StoreError, TamperedError
 from ferrule.store import sqlite_journal, sqlite_shared
-from ferrule.store.database import Database, is_busy
+from ferrule.store.database import Database, is_busy, is_damage
 from ferrule.store.events import Cached, Event, Kind, Quota, Release, RunSummary
 from ferrule.store.locks import LockFile
 from ferrule.store.sqlite_journal import Entry
 from ferrule.store.worker import Worker
+from ferrule.text import shorten
 
 T = TypeVar("T")
 
@@ -38,6 +39,7 @@ class SQLiteStore:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._database: Database | None = None
+        self._seems_damaged = False
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -49,13 +51,19 @@ class SQLiteStore:
         self._buffered_bytes = 0
         self._using = threading.RLock()
 
+    def close(self) -> None:
+        """Let go of the file until it is next needed. Leases stay held."""
+        with self._using:
+            if self.path and self._database:
+                self._database.close(untouched=self._seems_damaged)
+                self._database = None
+
     def before_fork(self) -> None:
         """A child that inherited a connection would believe that it held SQLite's locks, and could lose commits."""
         self._using.acquire()
-        if self.path and self._database:
-            self._database.connection.close()
-            self._database = None
-        elif not self.path:
+        if self.path:
+            self.close()
+        else:
             self.flush()  # The child gets a copy.
 
     def after_fork(self, *, is_child: bool) -> None:
@@ -177,10 +185,10 @@ class SQLiteStore:
         with self._using:
             # How a write ended is true whoever holds the run, so that is kept for another try if its intent is stored.
             try:
-                intents = self._use(lambda database: sqlite_journal.unanswered(database.connection, "intent"))
+                intents = self._use(lambda database: sqlite_journal.open_intents(database.connection, run_id))
             except StoreError:
                 intents = []
-            kept = {("settled", intent.key) for intent in intents if intent.run_id == run_id}
+            kept = {("settled", key) for key in intents}
             self._drop(
                 lambda entry: (
                     entry[0].run_id == run_id
@@ -254,7 +262,11 @@ class SQLiteStore:
                 try:
                     self._database = self._database or Database(self.path)
                     return job(self._database)
+                except TamperedError:
+                    self._seems_damaged = True
+                    raise
                 except (sqlite3.Error, OSError, ValueError) as error:
+                    self._seems_damaged |= is_damage(error)
                     if not is_busy(error) or time.monotonic() > deadline:
                         raise self._explain(error) from error
                 time.sleep(0.001)
@@ -262,10 +274,10 @@ class SQLiteStore:
     def _explain(self, error: Exception) -> StoreError:
         if is_busy(error):
             return StoreError(f"Another process has kept the store {self} locked for {_BUSY_SECONDS} s. End it.")
-        name = getattr(error, "sqlite_errorname", "")
-        if isinstance(error, ValueError) or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        if is_damage(error):
+            found = str(error).partition(" with text ")[0]  # What follows is a piece of some user's record.
             return StoreError(
-                f"The store {self} is damaged, or is not a store ({error}). "
+                f"The store {self} is damaged, or is not a store ({shorten(' '.join(found.split()), 120)}). "
                 "Restore it from a backup, or set store= or FERRULE_STORE to a new file."
             )
         return StoreError(

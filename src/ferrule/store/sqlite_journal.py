@@ -17,8 +17,8 @@ Entry = tuple[Event, str]
 _POSITION_BITS = 28
 _LAST_POSITION = 2**_POSITION_BITS - 1
 _CLAIMED = (
-    "SELECT runs.id, events.id, events.kind, events.key, at, data, events.seal "
-    "FROM claims JOIN events ON events.id = event JOIN runs ON number = run"
+    "SELECT runs.id, events.id, events.kind, events.key, events.at, events.data, events.seal, earlier.seal FROM claims "
+    "JOIN events ON events.id = event LEFT JOIN events AS earlier ON earlier.id = event - 1 JOIN runs ON number = run"
 )
 
 
@@ -102,30 +102,24 @@ def end_of(connection: Connection, run_id: str) -> tuple[int, bytes]:
 
 
 def events(connection: Connection, run_id: str, after: int, previous: bytes) -> list[Event]:
-    head = connection.execute("SELECT number, events, seal FROM runs WHERE id = ?", (run_id,)).fetchone()
-    number, count, last_seal = head or (0, 0, b"")
-    if (count, last_seal) == (after, previous):
-        return []
-    first = number << _POSITION_BITS
-    rows = connection.execute(
-        "SELECT id, kind, key, at, data, seal FROM events WHERE id BETWEEN ? AND ? ORDER BY id",
-        (first + after, first + count),
-    ).fetchall()
+    connection.execute("BEGIN")  # One view for both, or a run pruned between them would look damaged.
+    try:
+        head = connection.execute("SELECT number, events, seal FROM runs WHERE id = ?", (run_id,)).fetchone()
+        number, count, last_seal = head or (0, 0, b"")
+        rows = connection.execute(
+            "SELECT id, kind, key, at, data, seal FROM events WHERE id BETWEEN ?1 + ?2 AND ?1 + ?3 ORDER BY id",
+            (number << _POSITION_BITS, after, count),
+        ).fetchall()
+    finally:
+        connection.rollback()
     if after and (not rows or rows.pop(0)[-1] != previous):
         raise NotFoundError(f"Run {run_id!r} has been pruned.")
     found = []
     for event_id, kind, key, at, data, stored_seal in rows:
-        event = Event(run_id, kind, key, at, {}, event_id & _LAST_POSITION, stored_seal)
-        previous = seal(previous, event, data)
-        if previous != stored_seal:
-            break
-        event.data = jiter.from_json(data.encode())
-        found.append(event)
+        found.append(_event(run_id, event_id, kind, key, at, data, stored_seal, previous))
+        previous = stored_seal
     if after + len(found) != count or previous != last_seal:
-        raise TamperedError(
-            f"The record of run {run_id!r} is damaged or was altered, from event {after + len(found) + 1}. "
-            "Restore the store from a backup."
-        )
+        raise _tampered(run_id, after + len(found) + 1)
     return found
 
 
@@ -135,8 +129,13 @@ def request(connection: Connection, request_id: str) -> Event | None:
 
 
 def unanswered(connection: Connection, kind: Kind) -> list[Event]:
-    rows = connection.execute(f"{_CLAIMED} WHERE open AND claims.kind = ? ORDER BY at", (kind,)).fetchall()
+    rows = connection.execute(f"{_CLAIMED} WHERE open AND claims.kind = ? ORDER BY events.at", (kind,)).fetchall()
     return [_event(*row) for row in rows]
+
+
+def open_intents(connection: Connection, run_id: str) -> list[str]:
+    query = "SELECT key FROM claims JOIN runs ON number = run WHERE id = ? AND kind = 'intent' AND open"
+    return [key for (key,) in connection.execute(query, (run_id,))]
 
 
 def runs(connection: Connection, user: str | None, before: int | None, limit: int) -> list[RunSummary]:
@@ -156,5 +155,19 @@ def delete(connection: Connection, run_id: str) -> None:
         connection.execute("DELETE FROM runs WHERE number = ?", (number,))
 
 
-def _event(run_id: str, event_id: int, kind: Kind, key: str, at: float, data: str, stored_seal: bytes) -> Event:
-    return Event(run_id, kind, key, at, jiter.from_json(data.encode()), event_id & _LAST_POSITION, stored_seal)
+def _event(
+    run_id: str, event_id: int, kind: Kind, key: str, at: float, data: str, stored_seal: bytes, previous: bytes
+) -> Event:
+    event = Event(run_id, kind, key, at, {}, event_id & _LAST_POSITION, stored_seal)
+    is_typed = type(at) is float and type(data) is str and type(previous) is bytes  # Damage can change a value's type.
+    if not is_typed or seal(previous, event, data) != stored_seal:
+        raise _tampered(run_id, event.position)
+    event.data = jiter.from_json(data.encode())
+    return event
+
+
+def _tampered(run_id: str, position: int) -> TamperedError:
+    return TamperedError(
+        f"The record of run {run_id!r} is damaged or was altered, from event {position}. "
+        "Restore the store from a backup."
+    )

@@ -1,0 +1,203 @@
+"""What every `Store` must do. A new kind of store is added to the fixture."""
+
+import asyncio
+import threading
+import time
+
+import pytest
+
+from ferrule.errors import NotFoundError
+from ferrule.store import open_store
+from ferrule.store.events import ANSWERS, Cached, Quota
+from tests.store.samples import event, keys, start
+
+questions = pytest.mark.parametrize(("answer", "question"), ANSWERS.items())
+
+
+@pytest.fixture(params=["file", "memory"])
+def store(request, path):
+    return open_store(path if request.param == "file" else "memory")
+
+
+async def test_an_empty_store_has_nothing(store):
+    assert await store.events("run") == await store.runs() == await store.unanswered("request") == []
+    assert await store.request("id") is await store.cached("key") is None
+    await store.commit()
+
+
+async def test_events_come_back_whole_in_order_and_by_run(store):
+    data = {"text": 'é\0"\n😀', "nested": [1, 2.5, None, {"big": 2**70}], "long": "x" * 200_000}
+    appended = [
+        start("a"),
+        start("b"),
+        event("note", "1", "a", **data),
+        event("note", "2", "b"),
+        event("note", "3", "a"),
+    ]
+    for each in appended:
+        store.append(each)
+    found = await store.events("a")
+    assert found == [appended[0], appended[2], appended[4]]
+    assert [each.position for each in found] == [1, 2, 3]
+    assert len({each.seal for each in appended}) == 5
+
+
+async def test_an_event_is_stored_as_it_was_when_appended(store):
+    store.append(first := start(tags=["a"]))
+    first.data["tags"].append("b")
+    assert (await store.events("run"))[0].data["tags"] == ["a"]
+
+
+async def test_reading_goes_on_from_a_known_event(store):
+    for each in (start(), second := event("note", "2"), third := event("note", "3")):
+        store.append(each)
+    await store.commit()
+    assert await store.events("run", 2, second.seal) == [third]
+    assert await store.events("run", 3, third.seal) == []
+    with pytest.raises(NotFoundError):
+        await store.events("run", 2, third.seal)
+
+
+async def test_any_thread_may_append(store):
+    def write(name):
+        for number in range(200):
+            store.append(event("note", f"{name}{number}"))
+
+    store.append(start())
+    threads = [threading.Thread(target=write, args=(name,)) for name in "abc"]
+    for thread in threads:
+        thread.start()
+    while any(thread.is_alive() for thread in threads):
+        await store.commit()
+        await asyncio.sleep(0)
+    found = await keys(store)
+    for name in "abc":
+        assert [key for key in found if key.startswith(name)] == [f"{name}{number}" for number in range(200)]
+
+
+async def test_an_event_of_no_run_is_dropped(store):
+    for each in (event("note", "stray", "other"), start(), event("note", "1")):
+        store.append(each)
+    assert await keys(store) == ["", "1"]
+    assert [run.run_id for run in await store.runs()] == ["run"]
+
+
+@questions
+async def test_a_question_is_asked_once_and_answered_once(store, question, answer):
+    store.append(start())
+    assert sorted(await asyncio.gather(*(store.claim(event(question, "k")) for _ in range(3)))) == [False, False, True]
+    assert [each.key for each in await store.unanswered(question)] == ["k"]
+    won = await asyncio.gather(*(store.claim(event(answer, "k", by=by)) for by in range(3)))
+    store.append(event(answer, "k", by="late"))
+    assert [each.data["by"] for each in await store.events("run") if each.kind == answer] == [won.index(True)]
+    assert (won.count(True), await store.unanswered(question)) == (1, [])
+
+
+@questions
+async def test_an_answer_needs_its_question(store, question, answer):
+    store.append(start())
+    assert not await store.claim(event(answer, "k"))
+    assert await store.claim(event(question, "k"))
+    assert len(await store.unanswered(question)) == 1
+
+
+async def test_claims_are_apart_by_run_and_listed_oldest_first(store):
+    store.append(start("a"))
+    store.append(start("b"))
+    asked = [event("request", "1", "b", n=1), event("intent", "1", "a"), event("intent", "1", "b")]
+    asked.append(event("request", "2", "a", n=2))
+    assert [await store.claim(each) for each in asked] == [True] * 4
+    assert await store.unanswered("request") == [asked[0], asked[3]]
+    await store.claim(event("decision", "2", "a"))
+    assert await store.request("2") == asked[3]
+
+
+async def test_a_claim_keeps_its_place_even_if_it_is_cancelled(store):
+    store.append(start())
+    claiming = asyncio.create_task(store.claim(event("intent", "k")))
+    await asyncio.sleep(0)
+    claiming.cancel()
+    store.append(event("settled", "k"))
+    assert [each.kind for each in await store.events("run")] == ["start", "intent", "settled"]
+
+
+async def test_a_lease_has_one_holder_and_its_release_commits(store):
+    release, other = await store.lease("run"), await store.lease("other")
+    assert await store.lease("run") is None
+    store.append(first := start())
+    await release()
+    assert first.position == 1
+    await (await store.lease("run"))()
+    assert await store.lease("other") is None
+    await other()
+
+
+async def test_a_release_goes_ahead_when_it_is_cancelled(store):
+    release = await store.lease("run")
+    store.append(start(long="x" * 1_000_000))
+    releasing = asyncio.create_task(release())
+    await asyncio.sleep(0)
+    releasing.cancel()
+    assert len(await store.events("run")) == 1
+    await (await store.lease("run"))()
+
+
+async def test_runs_are_listed_newest_first_in_pages(store):
+    for number in range(5):
+        store.append(start(f"run{number}", "ana" if number % 2 else None, prompt=f"Prompt {number}"))
+    store.append(last := event("status", "", "run3", status="done"))
+    store.append(start("own loop"))
+    listed = await store.runs(limit=3)
+    assert [(run.number, run.status) for run in listed] == [(6, "open"), (5, "running"), (4, "done")]
+    assert (listed[2].run_id, listed[2].title, listed[2].updated) == ("run3", "Prompt 3", last.at)
+    assert [run.number for run in await store.runs(before=4)] == [3, 2, 1]
+    assert [run.run_id for run in await store.runs(user="ana")] == ["run3", "run1"]
+
+
+async def test_deleting_takes_all_of_a_run_and_leaves_a_note(store):
+    for each in (start(), asked := event("request", "id"), start("pruning")):
+        store.append(each)
+    await store.delete(["run", "absent"], event("note", "why", "pruning"))
+    assert await store.events("run") == await store.unanswered("request") == []
+    assert (await store.request("id"), await keys(store, "pruning")) == (None, ["", "why"])
+    store.append(start())
+    assert [run.number for run in await store.runs()] == [3, 2]
+    with pytest.raises(NotFoundError):
+        await store.events("run", asked.position, asked.seal)
+
+
+async def test_a_call_counts_against_all_its_quotas_or_none(store):
+    narrow, wide = Quota("narrow", 1, 600), Quota("wide", 3, 600)
+    assert await store.spend([wide, narrow], dry=True) is await store.spend([wide, narrow]) is None
+    for dry in (True, False):
+        full, wait = await store.spend([wide, narrow], dry=dry)
+        assert full == narrow and 0 < wait <= 600
+    assert [await store.spend([wide]) is None for _ in range(3)] == [True, True, False]
+
+
+async def test_a_quota_is_a_sliding_window(store, monkeypatch):
+    now, quota = time.time(), Quota("name", 2, 60)
+
+    async def fits(seconds):
+        monkeypatch.setattr(time, "time", lambda: now + seconds)
+        return await store.spend([quota]) is None
+
+    assert [await fits(at) for at in (0, 30, 59, 61, 89, 91, 92)] == [True, True, False, True, False, True, False]
+
+
+async def test_invalidation_voids_a_tools_results_and_reads_in_flight(store):
+    began = time.time() - 1
+    store.cache("a", "tool", entry := Cached(began, {"n": 1}))
+    store.cache("b", "other", entry)
+    assert await store.cached("a") == entry
+    store.invalidate(["tool"])
+    store.cache("in flight", "tool", entry)
+    assert [await store.cached(key) for key in ("a", "in flight", "b")] == [None, None, entry]
+    store.cache("a", "tool", fresh := Cached(time.time() + 1, {"n": 2}))
+    assert await store.cached("a") == fresh
+
+
+async def test_the_cache_is_bounded(store):
+    for number in range(12_000):
+        store.cache(str(number), "tool", Cached(1, {}))
+    assert (await store.cached("0"), await store.cached("11999")) == (None, Cached(1, {}))
