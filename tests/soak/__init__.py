@@ -1,0 +1,1 @@
+"""Kills workers at random and fills their disk, then holds the store against what really happened."""
