@@ -80,7 +80,7 @@ class Agent(Generic[Output]):
         tools: Tools | Runtime = (),
         *,
         instructions: str | None = None,
-        output: type[Output] | TypeForm[Output] | None = None,
+        output: TypeForm[Output] = str,  # type: ignore[assignment]
         output_mode: OutputMode | None = None,
         output_retries: int = 2,
         fallback: Output | Callable[[str], Output] = NO_FALLBACK,

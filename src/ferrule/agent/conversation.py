@@ -39,7 +39,7 @@ async def earlier_history(run: Run) -> list[Message]:
             run.journal.steered_after = -1
         for identity, write in journal.write_like.items():
             doubtful.pop(identity, None)
-            if journal.results.get(write.intent.data["call"], {}).get("status") == "unknown":
+            if write.in_doubt:
                 doubtful[identity] = write
         # Once the model has been told that it happened, the same call after a new message is meant.
         for result in journal.results.values():

@@ -134,12 +134,12 @@ class Batch:
         journal = self._run.journal
         if (record := journal.results.get(call.key)) is None:
             return None
-        is_spent = call.is_write or call.key in journal.asks or call.key in journal.write_of
+        entry = self._run.catalog.find(record["tool"])
+        is_spent = entry is None or entry.tool.is_write or call.key in journal.asks or call.key in journal.write_of
         if self._reread and not is_spent:
             return None
         if record["status"] == "unknown" and call.key in journal.write_of and not self._is_history:
             return None  # It may have been settled since.
-        entry = self._run.catalog.find(record["tool"])
         return label(call, Outcome.load(record, entry.tool if entry else None))
 
     def _start(self, call: Call, gate: Gate) -> None:

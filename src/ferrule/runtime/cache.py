@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from ferrule.runtime.hooks import check_failed
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Call
+from ferrule.runtime.stamps import stamp_of_function, stamp_of_value
 from ferrule.store.events import Cached
 from ferrule.text import Json, digest
 
@@ -27,11 +28,12 @@ def cache_key(call: Call) -> str:
             )
         except Exception as error:
             raise check_failed(call, "canonical function", error) from None
-    owner: object = "everyone" if tool.shared else [run.user]
-    if not tool.shared and run.user is None and run.deps is not None and tool.signature.contexts:
-        # With no user, the caller's own objects are all that tells one caller from another.
-        owner = run.setup.token if run.deps is run.setup.deps else [run.journal.run_id, time.time_ns()]
-    return digest(json.dumps([tool.origin, tool.fingerprint, owner, identity], sort_keys=True).encode())
+    scope: object = "everyone"
+    if not tool.shared:
+        # The caller's own objects may decide the result, unless the canonical form says what about them does.
+        depends = tool.signature.contexts and not (canonical and canonical.wants_context)
+        scope = [run.user, stamp_of_value(run.deps) if depends else None]
+    return digest(repr([stamp_of_function(tool.function), tool.fingerprint, scope, identity]).encode())
 
 
 def _canonical(call: Call, form: object) -> object:
@@ -42,7 +44,10 @@ def _canonical(call: Call, form: object) -> object:
         raise TypeError("it returned None")
     covered = call.tool.companions["canonical"].covers
     data = call.tool.checker.defaults | call.arguments.data
-    return [pydantic_core.to_jsonable_python(form), {name: data[name] for name in data if not covered(name)}]
+    return json.dumps(
+        [pydantic_core.to_jsonable_python(form), {name: data[name] for name in data if not covered(name)}],
+        sort_keys=True,
+    )
 
 
 async def through_cache(

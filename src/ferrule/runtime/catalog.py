@@ -47,6 +47,7 @@ class Catalog:
                         f'Two tools are named {name!r}. Rename one, as in tool(function, name="...").'
                     )
         self._fallbacks = {other.name: self.entry(other) for tool in tools for other in tool.fallback}
+        self.secret_names = {name for entry in (*entries, *self._fallbacks.values()) for name in entry.tool.secrets}
         self._current = [entry for entry in entries if not entry.tool.deprecated]
         self._guarded = [entry for entry in self._current if entry.rules.only]
         self._offer_without = functools.lru_cache(64)(functools.partial(_offer, self._current))

@@ -122,14 +122,14 @@ async def _ask(call: Call, consent: Consent, reason: str, *, was_edited: bool = 
     run, tool, data = call.run, call.tool, call.arguments.data
     await spend(call, dry=True)
     if "preview" in tool.companions:
-        preview = run.scrubber(render(await _from_companion(call, "preview"), run.limits.result_bytes).text)
+        preview = render(await _from_companion(call, "preview"), run.limits.result_bytes).text
     else:
         preview = f"{tool.name}({', '.join(f'{name}={_written(value)}' for name, value in data.items())})"
     request = {
         "call": call.key,
         "tool": tool.name,
         "arguments": jiter.from_json(jiter.to_json(data)),
-        "preview": cut(preview, _PREVIEW_BYTES),
+        "preview": cut(run.scrubber(preview), _PREVIEW_BYTES),
         "reason": reason,
         "user": run.user,
         "consent": consent,

@@ -104,7 +104,7 @@ async def resolve(store: Store, run_id: str, key: str, *, happened: bool, by: st
         outcome = Outcome("ok", f"A person confirmed that {name} took effect{detail}.", tool=name)
     record = settlement(outcome, "resolved", by=by, reason=note and encodable(note))
     store.invalidate(write.intent.data.get("invalidates", ()))
-    if journal.results.get(write.intent.data["call"], {}).get("status") == "unknown" or write.settled:
+    if write.in_doubt or write.settled:
         is_first = await journal.claim("settled", write.intent.key, record)
     else:  # It may still be running, unless the run is free.
         async with leased(store, run_id) as journal:

@@ -59,11 +59,12 @@ async def context_for(call: Call, **more: Any) -> Context:
             )
         secrets[name] = value
     if secrets:
-        _remember(run, set(secrets.values()))
+        learn_secrets(run, set(secrets.values()))
     return run.context(call.attempt_key, secrets=secrets, **more)
 
 
-def _remember(run: Run, secrets: set[str]) -> None:
+def learn_secrets(run: Run, secrets: set[str]) -> None:
+    """From now on they are masked in all that any tool gives back for this user."""
     scrubbers, known = run.setup.scrubbers, run.scrubber
     if not secrets.issubset(known.secrets):
         known = Scrubber([*known.secrets[-_SCRUBBED_SECRETS:], *secrets])
@@ -108,7 +109,4 @@ async def guard(run: Run, point: str, value: Any, *leading: str) -> Any:
 def _contexts(function: Callable[..., Any]) -> list[str]:
     from ferrule.tools.signature import Signature
 
-    try:
-        return Signature(function).contexts
-    except ValueError:  # A builtin, such as str.strip.
-        return []
+    return Signature(function, only_context=True).contexts

@@ -47,7 +47,8 @@ class Write:
     settled: Event | None = None
     running: bool = False
     undone: bool = False
-    reported: bool = False
+    in_doubt: bool = False
+    """The last that the model heard of it is that its outcome is unknown."""
 
     @property
     def happened(self) -> bool | None:
@@ -149,6 +150,8 @@ class Journal:
         if kind == "result":
             self.results[key] = data
             self.tool_cost += data.get("cost", 0)
+            if write := self.write_of.get(key) or self.write_like.get(data.get("duplicate_of", "")):
+                write.in_doubt = data["status"] == "unknown"
             if data.get("untrusted"):
                 self.steered_after = min(self.steered_after, step_of(key))
         elif kind == "reply":
@@ -199,7 +202,7 @@ class Journal:
         for key, write in self.writes.items():
             if write.intent.at >= before:
                 break
-            if write.settled and write.settled.at < before:
+            if write.settled and write.settled.at < before and not (write.in_doubt and write.happened):
                 old.append(key)
         for write in map(self.writes.pop, old):
             if self.write_like.get(identity := write.intent.data.get("identity", "")) is write:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import jiter
@@ -19,6 +19,7 @@ from ferrule.policy.secrets import SecretSource
 from ferrule.runtime import desk
 from ferrule.runtime.batch import Batch
 from ferrule.runtime.catalog import Catalog, warn_of_undeclared
+from ferrule.runtime.hooks import learn_secrets
 from ferrule.runtime.incoming import read_calls
 from ferrule.runtime.journal import ANYONE, Journal, leased, require_text
 from ferrule.runtime.limits import Limits
@@ -200,6 +201,9 @@ class Runtime:
         catalog = await self._current_catalog() if self._toolsets else self._catalog
         run = Run(self._setup, catalog, journal, user, limits or self.limits, deps, emit)
         run.tracer = find_tracer()
+        if catalog.secret_names and isinstance(source := self._setup.secrets, Mapping):
+            # Another tool may come across one, in a file say, before its own tool has ever run.
+            learn_secrets(run, {value for value in map(source.get, catalog.secret_names) if isinstance(value, str)})
         return run
 
     def _listed_catalog(self) -> Catalog:

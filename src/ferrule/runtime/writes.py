@@ -159,13 +159,11 @@ async def refuse_repeat(call: Call) -> Outcome | None:
     if write.settled is None:
         message = f"Not run: the same call was made earlier ({write.intent.key}), and may or may not have taken effect."
         return Outcome.failure(ToolError(message, "unknown", UNKNOWN_ADVICE), "unknown")
-    told = write.journal.results.get(write.intent.data["call"], {}).get("status")
-    # Even where repeats are meant, one that follows an unknown outcome is a retry, once.
-    is_news = told == "unknown" and not write.reported
     is_recent = write.journal is run.journal and time.time() - write.settled.at < run.repeat_seconds
-    if not write.happened or write.undone or not (is_news or (is_recent and not call.tool.repeatable)):
+    # Even where repeats are meant, one that follows an unknown outcome is a retry.
+    if not write.happened or write.undone or not (write.in_doubt or (is_recent and not call.tool.repeatable)):
         return None
-    write.reported = True
+    write.in_doubt = False
     outcome = Outcome.failure(
         ToolError(
             "Not run: it is a duplicate of an earlier call, which was carried out.",

@@ -17,7 +17,7 @@ class Companion:
         if not callable(function):
             raise ToolDefinitionError(f"{role} must be a function, not {function!r}.")
         self._function = getattr(function, "function", function)
-        self._signature = Signature(self._function)
+        self._signature = Signature(self._function, only_context=True)
         self.is_async = self._signature.is_async
         self.wants_context = bool(self._signature.contexts)
         self._takes_all = False

@@ -3,32 +3,37 @@
 from __future__ import annotations
 
 import inspect
+import re
+
+_HEADINGS = r"(?:Args|Arguments|Params|Parameters|Keyword Args|Other Parameters|Raises)"
+_INDENTED_LINES = r"(?:\n+[ \t]+.*)*"
+_FOR_PROGRAMMERS = re.compile(
+    rf"^{_HEADINGS}:[ \t]*${_INDENTED_LINES}"
+    rf"|^{_HEADINGS}\n-{{3,}}(?:\n+(?!.*\n-{{3,}}).+)*"
+    rf"|^:(?:param|arg|type|raises?|rtype)\b.*{_INDENTED_LINES}",
+    re.MULTILINE,
+)
 
 
 def read_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
-    """The description of the tool, and that of each parameter."""
+    """The description of the tool, which is all but its parameters and exceptions, and that of each parameter."""
     text = inspect.cleandoc(docstring or "")
-    if "\n" not in text and not text.startswith(":"):
+    if not _FOR_PROGRAMMERS.search(text):
         return text, {}
-    import docstring_parser  # Many tools have one line, and are spared the import.
+    import docstring_parser
 
-    if (first := text.partition("\n"))[0].rstrip() in ("Args:", "Arguments:", "Parameters:"):
-        # A heading on the opening line has lost the indentation that marks its items.
-        text = f"{first[0]}\n{first[2]}" if first[2].startswith(" ") else text.replace("\n", "\n    ")
+    # A heading on the opening line has lost the indentation that marks its items.
+    if re.match(rf"{_HEADINGS}:[ \t]*\n\S", text):
+        text = text.replace("\n", "\n    ")
     try:
-        parsed = docstring_parser.parse("\n" + text)
+        documented = docstring_parser.parse("\n" + text).params
     except docstring_parser.ParseError:
-        return text, {}
-    if not parsed.params:
-        return text, {}
-    paragraphs = [parsed.description or ""]
-    for section in parsed.meta:
-        is_for_programmers = isinstance(section, docstring_parser.DocstringParam | docstring_parser.DocstringRaises)
-        if section.description and not is_for_programmers:
-            paragraphs.append(f"{section.args[0].capitalize()}: {section.description}")
+        documented = []
     parameters = {
         name.strip(): " ".join((parameter.description or "").split())
-        for parameter in parsed.params
+        for parameter in documented
         for name in parameter.arg_name.split(",")
     }
-    return "\n\n".join(filter(None, map(str.strip, paragraphs))), parameters
+    if parameters:
+        text = re.sub(r"\n{3,}", "\n\n", _FOR_PROGRAMMERS.sub("", text)).strip()
+    return text, parameters

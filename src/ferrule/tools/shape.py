@@ -141,13 +141,14 @@ class Shape:
     def _is_closed(self) -> bool:
         """An object that lists its properties takes no others, unless it says so."""
         lists_properties = False
+        conjuncts = {id(member) for branch in self._branches for member in branch.get("allOf", ())}
         for branch in self._branches:
             extra = branch.get("additionalProperties", branch.get("unevaluatedProperties", False))
             if extra is not False or "patternProperties" in branch:
                 return False
             if branch.get("properties") or (branch is self._root and "properties" in branch):
                 lists_properties = True
-            elif branch.get("type") == "object" and branch.keys().isdisjoint(("$ref", *_COMBINERS)):
+            elif _is_any_object(branch) and id(branch) not in conjuncts:
                 return False
         return lists_properties
 
@@ -170,6 +171,10 @@ class Shape:
         for members in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
             types &= frozenset().union(*(self._types_of(member, following) for member in members))
         return types
+
+
+def _is_any_object(schema: Json) -> bool:
+    return schema.get("type") == "object" and schema.keys().isdisjoint(("$ref", *_COMBINERS))
 
 
 def join_path(path: str, step: str | int) -> str:

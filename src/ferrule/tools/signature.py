@@ -21,9 +21,12 @@ from ferrule.tools.context import Context
 
 
 class Signature:
-    """The parameters of any callable, with their types resolved. Bound arguments are left out."""
+    """The parameters of any callable, with their types resolved. Bound arguments are left out.
 
-    def __init__(self, function: Callable[..., Any], *, skip_first: bool = False) -> None:
+    With `only_context`, types matter only for finding a `Context`, so those that cannot be read are passed over.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, skip_first: bool = False, only_context: bool = False) -> None:
         source, bound = _innermost(function)
         self.name: str = getattr(source, "__name__", "")
         self.docstring = source.__doc__ or (inspect.getdoc(source) if inspect.ismethod(source) else None)
@@ -37,7 +40,10 @@ class Signature:
         try:
             listed = list(inspect.signature(function).parameters.values())[skip_first:]
         except ValueError:
-            raise ToolDefinitionError("its signature cannot be read. Wrap it in a function of your own.") from None
+            if not only_context:
+                raise ToolDefinitionError("its signature cannot be read. Wrap it in a function of your own.") from None
+            listed = []
+        self._only_context = only_context
         self._source = inspect.unwrap(source)
         self._names = _enclosing_names(self._source)
         self._all = [self._resolve(parameter) for parameter in listed if parameter.name not in bound]
@@ -82,6 +88,8 @@ class Signature:
         try:
             hints = typing.get_type_hints(holder, getattr(self._source, "__globals__", namespace), self._names, True)
         except Exception as error:
+            if self._only_context and "Context" not in str(annotation):
+                return parameter
             raise ToolDefinitionError(
                 f"the type of parameter {parameter.name!r} cannot be resolved ({error}). "
                 "Define or import it before the function, and not only under TYPE_CHECKING."

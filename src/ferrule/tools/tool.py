@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-import os
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import (
@@ -139,7 +138,7 @@ class Tool(Generic[P, R]):
         try:
             if not callable(function):
                 raise ToolDefinitionError('it is not a function. Options go by name, as in @tool(effect="read").')
-            self.signature = Signature(function, skip_first=self.awaits_instance)
+            self.signature = Signature(function, skip_first=self.awaits_instance, only_context=self._takes_dict)
             self.name = options.get("name") or self.signature.name
             if schema is None:
                 self.description, self.checker, self.has_destination = describe(self.signature)
@@ -176,14 +175,6 @@ class Tool(Generic[P, R]):
         """Changes when anything does that an approver relied on."""
         return digest(jiter.to_json([self.name, self.description, self.parameters, self.effect, self.version]))
 
-    @functools.cached_property
-    def origin(self) -> str:
-        """Tells this tool's cached results from those of another with the same name and schema."""
-        function = inspect.unwrap(self.function)
-        if inspect.isfunction(function) and not function.__closure__:
-            return f"{function.__code__.co_filename}:{function.__qualname__}"
-        return os.urandom(16).hex()  # It carries state, such as one tenant's connection, that others do not share.
-
     def invoke(self, values: dict[str, Any], context: Context | None) -> Any:
         if not self._takes_dict:
             return self.signature.call(self.function, values, context)
@@ -211,7 +202,6 @@ class Tool(Generic[P, R]):
             return self
         bound = copy.copy(self)
         bound.function = bound.__wrapped__ = types.MethodType(self.function, instance)  # type: ignore[attr-defined]
-        vars(bound).pop("origin", None)
         bound.awaits_instance, bound.instance = False, instance
         bound.fallback = [other.__get__(instance) for other in self.fallback]
         return bound

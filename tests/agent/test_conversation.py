@@ -1,0 +1,92 @@
+import asyncio
+import itertools
+import json
+
+import pytest
+
+from ferrule import Agent, Image, tool
+from ferrule.errors import RunError
+from ferrule.testing import ScriptedModel, call
+from tests.helpers import Bank, verdicts
+from tests.loopback import chat_reply
+
+
+def codes(model):
+    return [json.loads(result.content)["error"] if result.is_error else "ok" for result in model.results]
+
+
+def test_each_request_extends_the_last_across_pauses_processes_and_messages(server):
+    tools = [*Bank().tools, tool(lambda: Image(b"\x89PNG"), name="draw", effect="read")]
+    server.script(
+        chat_reply("Looking.", ("balance", {}), ("draw", {}), ("bad name", '{"x": ')),
+        chat_reply(("pay", {"amount": 5})),
+        *[chat_reply("Paid.")] * 3,
+    )
+
+    def agent():
+        return Agent("openai-chat:m", tools, instructions="Be brief.")
+
+    paused = agent().run_sync("Pay.")
+    agent().runtime.approve_sync(paused.pending[0].id, by="ana")
+    last = agent().resume_sync(paused.run_id)
+    for prompt in ("Thanks.", "Bye."):
+        last = agent().run_sync(prompt, after=last.run_id)
+    histories = [request.raw[: request.raw.rindex(b'],"model"')] for request in server.requests]
+    assert len(histories) == 5
+    assert all(later.startswith(earlier) and later != earlier for earlier, later in itertools.pairwise(histories))
+
+
+def test_a_new_message_closes_an_unanswered_approval_for_good():
+    bank = Bank()
+    model = ScriptedModel([call("balance"), call("pay", amount=5), call("note", text="x")], "Fine.")
+    agent = Agent(model, bank.tools)
+    paused = agent.run_sync("Pay.")
+    agent.run_sync("Never mind.", after=paused.run_id)
+    assert codes(model) == ["ok", "not_run", "not_run"]
+    with pytest.raises(RunError, match="withdrawn"):
+        agent.runtime.approve_sync(paused.pending[0].id, by="ana")
+    assert (agent.resume_sync(paused.run_id).reason, bank.log) == ("continued", [])
+
+
+async def test_a_cancel_in_mid_write_stays_unknown_in_the_next_message():
+    started = asyncio.Event()
+
+    @tool(effect="irreversible", approval="never")
+    async def send():
+        started.set()
+        await asyncio.Event().wait()
+
+    model = ScriptedModel([call("balance"), call("send"), call("note", text="x")], call("send"), "Check it.")
+    agent = Agent(model, [send, *Bank().tools])
+    running = asyncio.create_task(agent.run("Send.", run_id="r"))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    assert (await agent.runtime.store.runs())[0].status == "cancelled"
+    started.clear()
+    await agent.run("Try again.", after="r")
+    assert (codes(model), started.is_set()) == (["ok", "unknown", "not_run", "unknown"], False)
+
+
+def test_a_settled_write_is_reported_once_and_may_then_be_asked_for_again():
+    errors = [ConnectionResetError()]
+
+    @tool(effect="irreversible", approval="never")
+    def send():
+        if errors:
+            raise errors.pop()
+
+    agent = Agent(ScriptedModel(*[call("send"), "Hm."] * 3), [send])
+    first = agent.run_sync("Send.")
+    agent.runtime.resolve_sync(first.run_id, "0.0", happened=True, by="ana")
+    second = agent.run_sync("Try again.", after=first.run_id)
+    third = agent.run_sync("Send another.", after=second.run_id)
+    assert verdicts(first.outcomes + second.outcomes + third.outcomes) == ["unknown", "duplicate", "ok"]
+
+
+def test_untrusted_content_in_an_earlier_run_still_counts():
+    bank = Bank()
+    agent = Agent(
+        ScriptedModel(call("balance"), "1000.", call("note", text="x")), [bank.balance, tool(bank.note, approval=None)]
+    )
+    assert agent.run_sync("Note it.", after=agent.run_sync("How much?").run_id).status == "paused"

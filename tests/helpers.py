@@ -1,0 +1,49 @@
+import json
+
+from ferrule import Runtime, tool
+
+
+def raw(name, arguments, id="call_1"):
+    """A Chat Completions call whose arguments are exactly this text."""
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def run_one(function, arguments, **options):
+    """The outcome of one call to a function, as a read."""
+    read = tool(function, effect="read", **options)
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    [outcome] = Runtime([read], store="memory").execute_sync([raw(read.name, text)])
+    return outcome
+
+
+def message(outcome):
+    return json.loads(outcome.content)["message"]
+
+
+def verdicts(outcomes):
+    return [outcome.code or outcome.status for outcome in outcomes]
+
+
+class Bank:
+    """Tools that leave a trace of what really ran."""
+
+    def __init__(self):
+        self.log = []
+
+    @tool(effect="read")
+    def balance(self) -> int:
+        return 1000 - sum(amount for action, amount in self.log if action == "pay")
+
+    @tool(effect="irreversible")
+    def pay(self, amount: int, memo: str = "") -> str:
+        self.log.append(("pay", amount))
+        return f"paid {amount}"
+
+    @tool(effect="reversible", approval="never")
+    def note(self, text: str) -> str:
+        self.log.append(("note", text))
+        return "noted"
+
+    @property
+    def tools(self):
+        return [self.balance, self.pay, self.note]

@@ -1,0 +1,195 @@
+import asyncio
+import json
+import sqlite3
+import threading
+import time
+
+import pytest
+
+from ferrule import Context, Runtime, ToolError, tool
+from ferrule.errors import RunError
+from ferrule.testing import call
+from tests.helpers import Bank, verdicts
+
+
+def write(function, **options):
+    return tool(function, name="charge", effect="irreversible", approval="never", **options)
+
+
+def charge(runtime, amount=5):
+    [outcome] = runtime.execute_sync([call("charge", amount=amount)], run_id="r")
+    return outcome
+
+
+def wait_until_settled(runtime):
+    for _ in range(500):
+        if not runtime.unsettled_sync():
+            return
+        time.sleep(0.01)
+    raise AssertionError("the write was never settled")
+
+
+def test_intent_is_on_disk_before_the_write_starts(tmp_path):
+    def look(amount: int):
+        connection = sqlite3.connect(tmp_path / "store.db")
+        try:
+            return [kind for (kind,) in connection.execute("SELECT kind FROM events")]
+        finally:
+            connection.close()
+
+    assert charge(Runtime([write(look)], store=tmp_path / "store.db")).value[-1] == "intent"
+
+
+def test_a_repeat_is_not_run_and_gets_the_earlier_result():
+    bank = Bank()
+    runtime = Runtime([write(bank.pay)])
+    charge(runtime)
+    [repeat] = runtime.execute_sync([{"name": "charge", "arguments": '{"memo": "", "amount": 5.0}'}], run_id="r")
+    assert (repeat.code, json.loads(repeat.content)["earlier_result"]) == ("duplicate", "paid 5")
+    assert (charge(runtime, 6).status, bank.log) == ("ok", [("pay", 5), ("pay", 6)])
+
+
+def test_a_repeat_is_meant_after_a_minute_or_where_declared(monkeypatch):
+    bank = Bank()
+    runtime = Runtime([write(bank.pay)])
+    charge(runtime)
+    assert charge(Runtime([write(bank.pay, repeatable=True)])).status == "ok"
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 61)
+    assert (charge(runtime).status, len(bank.log)) == ("ok", 3)
+
+
+def test_a_write_that_definitely_failed_may_be_made_again():
+    answers = [ToolError("Declined."), ConnectionRefusedError(), None]
+
+    def flaky(amount: int):
+        if error := answers.pop(0):
+            raise error
+
+    runtime = Runtime([write(flaky)])
+    assert [charge(runtime).status for _ in range(3)] == ["error", "error", "ok"]
+
+
+def test_a_write_that_acts_and_then_loses_its_connection_is_unknown():
+    acted = []
+
+    def flaky(amount: int):
+        acted.append(amount)
+        raise ConnectionResetError
+
+    runtime = Runtime([write(flaky, repeatable=True, fallback=[tool(Bank().pay, approval="never")])])
+    assert ([charge(runtime).status for _ in range(2)], acted) == (["unknown", "unknown"], [5])
+    assert [(each.tool, each.arguments) for each in runtime.unsettled_sync()] == [("charge", {"amount": 5})]
+
+
+@pytest.mark.parametrize("repeatable", [False, True])
+def test_a_late_result_settles_a_timeout(repeatable):
+    finish, acted = threading.Event(), []
+
+    def slow(amount: int):
+        finish.wait(5)
+        acted.append(amount)
+        return "receipt 7"
+
+    runtime = Runtime([write(slow, timeout=0.02, idempotent=True, repeatable=repeatable)])
+    assert [charge(runtime).status for _ in range(2)] == ["unknown", "unknown"]
+    finish.set()
+    wait_until_settled(runtime)
+    repeat = charge(runtime)
+    assert (repeat.code, "receipt 7" in repeat.content, acted) == ("duplicate", True, [5])
+
+
+def test_a_late_refusal_frees_the_call():
+    def cooperative(amount: int, ctx: Context):
+        if not tries:
+            tries.append(ctx.cancelled.wait(5))
+            time.sleep(0.02)
+            raise ToolError("Stopped before charging.")
+
+    tries = []
+    runtime = Runtime([write(cooperative, timeout=0.05)])
+    assert charge(runtime).status == "unknown"
+    wait_until_settled(runtime)
+    assert (charge(runtime).status, tries) == ("ok", [True])
+
+
+async def test_a_cancel_in_mid_write_is_unknown():
+    started = asyncio.Event()
+
+    async def slow(amount: int):
+        started.set()
+        await asyncio.Event().wait()
+
+    runtime, calls = Runtime([write(slow)]), [call("charge", amount=5)]
+    running = asyncio.create_task(runtime.execute(calls, run_id="r"))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    assert verdicts(await runtime.execute(calls, run_id="r")) == ["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("found", "verdict"), [({"id": 7}, "ok"), (False, "not_applied"), (None, "unknown"), (KeyError(), "unknown")]
+)
+def test_reconcile_settles_with_the_same_key(found, verdict):
+    keys = []
+
+    def flaky(amount: int, ctx: Context):
+        keys.append(ctx.idempotency_key)
+        raise ConnectionResetError
+
+    async def reconcile(amount, ctx: Context):
+        keys.append(ctx.idempotency_key)
+        if isinstance(found, Exception):
+            raise found
+        return found
+
+    assert verdicts([charge(Runtime([write(flaky, reconcile=reconcile)]))]) == [verdict]
+    assert len(keys) == 2 and keys[0] == keys[1]
+
+
+def test_reconcile_is_not_asked_while_the_write_still_runs():
+    finish = threading.Event()
+    runtime = Runtime([write(lambda amount: finish.wait(5), timeout=0.02, reconcile=lambda: False)])
+    assert [charge(runtime).status for _ in range(2)] == ["unknown", "unknown"]
+    finish.set()
+    wait_until_settled(runtime)
+
+
+def test_each_write_has_its_own_key_and_a_retry_keeps_it():
+    keys = []
+
+    def flaky(amount: int, ctx: Context):
+        keys.append(ctx.idempotency_key)
+        if len(keys) == 1:
+            raise ConnectionResetError
+
+    for store in ("memory", "memory"):
+        runtime = Runtime([write(flaky, idempotent=True)], store=store)
+        assert [charge(runtime, amount).status for amount in (1, 2)] == ["ok", "ok"]
+    assert keys[0] == keys[1] and len(set(keys)) == 4
+
+
+def test_a_rejected_retry_does_not_clear_the_doubt_of_the_first_attempt():
+    errors = [ConnectionResetError(), ToolError("Key in use.")]
+
+    def flaky(amount: int):
+        raise errors.pop(0)
+
+    assert charge(Runtime([write(flaky, idempotent=True)])).status == "unknown"
+
+
+@pytest.mark.parametrize(("happened", "then"), [(True, "duplicate"), (False, "ok")])
+def test_a_person_settles_an_unknown(happened, then):
+    errors = [ConnectionResetError()]
+
+    def flaky(amount: int):
+        if errors:
+            raise errors.pop()
+
+    runtime = Runtime([write(flaky)])
+    outcome = charge(runtime)
+    Runtime().resolve_sync("r", outcome.key, happened=happened, by="ana", note="Asked the bank.")
+    with pytest.raises(RunError, match="already settled"):
+        runtime.resolve_sync("r", outcome.key, happened=not happened, by="bo")
+    assert verdicts([charge(runtime)]) == [then]

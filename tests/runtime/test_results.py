@@ -1,0 +1,208 @@
+import asyncio
+import dataclasses
+import datetime
+import itertools
+import json
+import threading
+
+import pytest
+from pydantic import BaseModel
+
+from ferrule import Context, File, Image, Limits, Runtime, ToolError, tool
+from ferrule.events import CallProgress
+from ferrule.testing import call
+from tests.helpers import run_one
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
+
+
+class Weather(BaseModel):
+    day: datetime.date
+    degrees: float
+
+
+@dataclasses.dataclass
+class Point:
+    x: int
+
+
+def returning(value):
+    return run_one(lambda: value, {}, name="give")
+
+
+@pytest.mark.parametrize(
+    ("value", "content"),
+    [
+        ("Oslo – 3°", "Oslo – 3°"),  # noqa: RUF001
+        ({"a": [1, None]}, '{"a":[1,null]}'),
+        (Weather(day=datetime.date(2027, 1, 2), degrees=3), '{"day":"2027-01-02","degrees":3.0}'),
+        ([Point(1)], '[{"x":1}]'),
+        ([float("nan")], '["NaN"]'),
+        ("lone \ud800", "lone ?"),
+        ({"name": "lone \ud800"}, '{"name":"lone ?"}'),
+    ],
+    ids=ascii,
+)
+def test_results_become_text(value, content):
+    outcome = returning(value)
+    assert (outcome.status, outcome.content) == ("ok", content)
+    assert outcome.value is value
+
+
+def test_empty_results_are_told_apart():
+    def fail():
+        raise ValueError
+
+    contents = [returning(value).content for value in ([], "", None, " ", {}, 0, False)] + [run_one(fail, {}).content]
+    assert all(map(str.strip, contents))
+    assert len(set(contents)) == len(contents)
+
+
+def test_a_write_that_returns_something_odd_still_succeeded():
+    loop = []
+    loop.append(loop)
+    for value in (threading.Lock(), loop, {"handle": object()}):
+        runtime = Runtime([tool(lambda value=value: value, name="save", effect="reversible")], store="memory")
+        [outcome] = runtime.execute_sync([call("save")])
+        assert (outcome.status, "0x" in outcome.content) == ("ok", False)
+
+
+def test_files_are_found_anywhere_and_never_sent_as_text():
+    runtime = Runtime(
+        [tool(lambda: {"plot": Image(PNG), "raw": File(b"abc", name="a.bin")}, name="draw", effect="read")]
+    )
+    outcomes = runtime.execute_sync([call("draw")])
+    assert json.loads(outcomes[0].content) == {
+        "plot": "[file: image/png, 28 bytes]",
+        "raw": "[a.bin: application/octet-stream, 3 bytes]",
+    }
+    [block] = runtime.messages(outcomes, "anthropic")[0]["content"]
+    assert [part["type"] for part in block["content"]] == ["text", "image"]
+
+
+def test_a_file_too_large_for_providers_is_only_named():
+    runtime = Runtime([tool(lambda: Image(PNG), name="draw", effect="read")], limits=Limits(file_bytes=10))
+    [block] = runtime.messages(runtime.execute_sync([call("draw")]), "anthropic")[0]["content"]
+    assert block["content"] == "[file: image/png, 28 bytes]"
+
+
+@pytest.mark.parametrize("letter", ["x", "語"])
+def test_a_large_result_is_cut_and_stays_retrievable(letter):
+    whole = f"start {letter * 5_000_000} end"
+    runtime = Runtime([tool(lambda: whole, name="dump", effect="read")])
+    [outcome] = runtime.execute_sync([call("dump")], run_id="r")
+    assert 30_000 < len(outcome.content.encode()) <= 32_000
+    assert outcome.content.startswith("start") and outcome.content.endswith("end") and "Cut here" in outcome.content
+    assert outcome.value == runtime.events_sync("r")[-1].data["text"] == whole
+
+
+def test_a_large_error_is_cut_and_stays_json():
+    def fail():
+        raise ToolError("x" * 1_000_000, code="too_much", suggestion="Ask for less.")
+
+    report = json.loads(run_one(fail, {}).content)
+    assert (report["error"], report["suggestion"], len(report["message"]) < 32_000) == (
+        "too_much",
+        "Ask for less.",
+        True,
+    )
+
+
+def test_an_unexpected_exception_goes_to_the_journal_and_the_log_only(caplog):
+    @tool(effect="read")
+    def query():
+        raise RuntimeError("password=hunter2")
+
+    runtime = Runtime([query])
+    [outcome] = runtime.execute_sync([call("query")], run_id="r")
+    assert json.loads(outcome.content)["message"] == "query raised RuntimeError. Reference: r#0.0."
+    assert "hunter2" in runtime.events_sync("r")[-1].data["traceback"]
+    assert "r#0.0" in caplog.text and "hunter2" in caplog.text
+
+
+def words():
+    yield "a "
+    yield "b"
+
+
+async def rows():
+    yield {"n": 1}
+    yield {"n": 2}
+
+
+def summary():
+    yield "working"
+    return {"done": True}
+
+
+def nothing():
+    yield from ()
+
+
+@pytest.mark.parametrize(
+    ("function", "value", "progress"),
+    [
+        (words, "a b", ["a ", "b"]),
+        (rows, [{"n": 1}, {"n": 2}], ['{"n":1}\n', '{"n":2}\n']),
+        (summary, {"done": True}, ["working"]),
+        (nothing, [], []),
+    ],
+)
+async def test_generators_stream_and_are_collected(function, value, progress):
+    events = []
+    [outcome] = await Runtime([tool(function, effect="read")]).execute(
+        [call(function.__name__)], on_event=events.append
+    )
+    assert outcome.value == value
+    assert [event.text for event in events if isinstance(event, CallProgress)] == progress
+
+
+def test_partial_output_survives_a_timeout():
+    async def slow():
+        yield "first"
+        await asyncio.Event().wait()
+
+    def blocking(ctx: Context):
+        yield "first"
+        ctx.cancelled.wait(5)
+        threading.Event().wait(0.05)
+
+    for function in (slow, blocking):
+        outcome = run_one(function, {}, timeout=0.1)
+        assert (outcome.code, outcome.value, json.loads(outcome.content)["partial_output"]) == (
+            "timeout",
+            "first",
+            "first",
+        )
+
+
+async def endless_async():
+    while True:
+        yield "x"
+
+
+@pytest.mark.parametrize("function", [endless_async, lambda: itertools.count()])
+def test_a_generator_without_end_is_stopped(function):
+    runtime = Runtime([tool(function, name="endless", effect="read")], limits=Limits(result_bytes=10_000))
+    assert runtime.execute_sync([call("endless")])[0].code == "result_too_large"
+
+
+def test_a_tool_that_ignores_its_cancel_does_not_hold_the_run():
+    release = threading.Event()
+
+    async def stubborn():
+        while not release.is_set():
+            try:  # noqa: SIM105
+                await asyncio.sleep(0.01)
+            except asyncio.CancelledError:
+                pass
+
+    assert run_one(stubborn, {}, timeout=0.02, retries=0).code == "timeout"
+    release.set()
+
+
+def test_a_tools_own_timeout_error_is_not_taken_for_ferrules():
+    def slow_backend():
+        raise TimeoutError
+
+    assert run_one(slow_backend, {}, retries=0).code == "tool_failed"

@@ -1,0 +1,72 @@
+import pytest
+from pydantic import BaseModel
+
+from ferrule import Runtime, ToolError, tool
+from ferrule.errors import NotFoundError
+from ferrule.testing import call
+from tests.helpers import Bank, verdicts
+
+
+class Hold(BaseModel):
+    reference: str
+
+
+class Hotel:
+    def __init__(self):
+        self.released, self.faults = [], {}
+
+    def release(self, room, result):
+        if fault := self.faults.pop(room, None):
+            raise fault
+        self.released.append(result.reference)
+
+    @tool(effect="reversible", approval="never", undo=release)
+    def hold(self, room: int) -> Hold:
+        return Hold(reference=f"H{room}")
+
+
+@pytest.fixture
+def hotel():
+    hotel = Hotel()
+    calls = [call("hold", room=1), call("note", text="x"), call("hold", room=2), call("balance")]
+    Runtime([hotel.hold, *Bank().tools]).execute_sync(calls, run_id="r", user="ana")
+    return hotel
+
+
+def undo(hotel, key=None, **options):
+    reports = Runtime([hotel.hold, *Bank().tools]).undo_sync("r", key, by="ana", **options)
+    return [(report.key, report.status) for report in reports]
+
+
+def test_a_run_is_undone_in_reverse_order_and_once(hotel):
+    assert undo(hotel) == [("0.2", "undone"), ("0.1", "impossible"), ("0.0", "undone")]
+    assert undo(hotel) == [("0.2", "already_undone"), ("0.1", "impossible"), ("0.0", "already_undone")]
+    assert hotel.released == ["H2", "H1"]
+
+
+def test_one_call_is_undone_and_may_then_be_made_again(hotel):
+    assert undo(hotel, "0.0") == [("0.0", "undone")]
+    again = Runtime([hotel.hold]).execute_sync([call("hold", room=1), call("hold", room=2)], run_id="r", user="ana")
+    assert verdicts(again) == ["ok", "duplicate"]
+    with pytest.raises(NotFoundError, match="changed nothing"):
+        undo(hotel, "0.3")
+
+
+def test_a_failed_undo_stops_the_earlier_ones_and_can_be_tried_again(hotel):
+    hotel.faults[2] = ToolError("The desk is closed.")
+    assert undo(hotel) == [("0.2", "failed"), ("0.1", "impossible"), ("0.0", "skipped")]
+    undo(hotel)
+    assert hotel.released == ["H2", "H1"]
+
+
+def test_an_undo_in_doubt_is_not_repeated_until_it_is_resolved(hotel):
+    hotel.faults[2] = ConnectionResetError()
+    assert undo(hotel, "0.2") == undo(hotel, "0.2") == [("0.2", "unknown")]
+    [doubtful] = Runtime().unsettled_sync()
+    Runtime().resolve_sync("r", doubtful.key, happened=True, by="ana")
+    assert (undo(hotel, "0.2"), hotel.released) == ([("0.2", "already_undone")], [])
+
+
+def test_one_user_cannot_undo_anothers_run(hotel):
+    with pytest.raises(NotFoundError):
+        undo(hotel, user="bo")
