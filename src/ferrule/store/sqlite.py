@@ -6,7 +6,6 @@ a thread would cost more than doing it. Whatever might wait (for the disk, for a
 
 from __future__ import annotations
 
-import functools
 import sqlite3
 import threading
 import time
@@ -47,7 +46,8 @@ class SQLiteStore:
         self._events: list[Entry] = []
         self._claims: set[int] = set()
         """The ids of the buffered entries that somebody waits for, and that must survive a power cut."""
-        self._changes: list[_Change] = []
+        self._changes: list[tuple[str | None, _Change]] = []
+        """To the cache, each with the key that it touches, or None for any."""
         self._buffered_bytes = 0
         self._using = threading.RLock()
 
@@ -152,13 +152,15 @@ class SQLiteStore:
         await self._patiently(lambda database: self._transact(database, delete))
 
     async def spend(self, quotas: Sequence[Quota], *, dry: bool = False) -> tuple[Quota, float] | None:
-        spend = functools.partial(sqlite_shared.spend, quotas=quotas, dry=dry)
-        full: tuple[Quota, float] | None = await self._quickly(lambda database: self._transact(database, spend))
-        return full
+        def spend(database: Database) -> tuple[Quota, float] | None:
+            # Alone, so that the buffers are still written in groups.
+            return database.transact(lambda connection: sqlite_shared.spend(connection, quotas, dry), 0)
+
+        return await self._quickly(spend)
 
     async def cached(self, key: str) -> Cached | None:
         def cached(database: Database) -> Cached | None:
-            if self._changes:
+            if self._changes and any(touched in (key, None) for touched, _ in self._changes):
                 self._transact(database)
             return sqlite_shared.cached(database.connection, key)
 
@@ -167,18 +169,18 @@ class SQLiteStore:
     def cache(self, key: str, tool: str, entry: Cached) -> None:
         data = jiter.to_json(entry.data).decode()
         self._buffered_bytes += len(data)
-        self._defer(lambda connection: sqlite_shared.cache(connection, key, tool, entry.at, data))
+        self._defer(key, lambda connection: sqlite_shared.cache(connection, key, tool, entry.at, data))
 
     def invalidate(self, tools: Sequence[str]) -> None:
-        self._defer(lambda connection: sqlite_shared.invalidate(connection, tools))
+        self._defer(None, lambda connection: sqlite_shared.invalidate(connection, tools))
 
     def flush(self) -> None:
         """`commit`, for a thread that may block."""
         if self._events or self._changes:
             self._use(self._transact)
 
-    def _defer(self, change: _Change) -> None:
-        self._changes.append(change)
+    def _defer(self, key: str | None, change: _Change) -> None:
+        self._changes.append((key, change))
         self._worker.soon(self.flush)
 
     def _discard(self, run_id: str) -> None:
@@ -223,7 +225,7 @@ class SQLiteStore:
         def write(connection: sqlite3.Connection) -> Any:
             if events:
                 sqlite_journal.insert(connection, events)
-            for change in changes:
+            for _, change in changes:
                 change(connection)
             return last(connection) if last else None
 
