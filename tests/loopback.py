@@ -23,6 +23,7 @@ class Received:
     path: str
     headers: dict
     raw: bytes
+    client_port: int = 0
 
     @property
     def body(self):
@@ -63,9 +64,11 @@ def chat_reply(*items, finish="stop"):
 class Loopback(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
         self.responses = deque()
         self.requests = []
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -83,7 +86,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.append(Received(self.path, {k.lower(): v for k, v in self.headers.items()}, raw))
+        self.server.requests.append(
+            Received(self.path, {k.lower(): v for k, v in self.headers.items()}, raw, self.client_address[1])
+        )
         responses = self.server.responses
         response = responses.popleft() if responses else whole({"error": {"message": "the script is over"}}, 400)
         self.send_response(response.status)

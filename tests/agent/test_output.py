@@ -47,6 +47,7 @@ def test_output_is_validated_with_tools_and_on_resume(mode):
     model = ScriptedModel(call("balance"), answering(mode, ANSWER))
     agent = Agent(model, Bank().tools, output=Trip, output_mode=mode)
     assert agent.run_sync("Plan.", run_id="r").output == agent.resume_sync("r").output == OSLO
+    assert {outcome.status for outcome in agent.resume_sync("r").outcomes} == {"ok"}
     request = model.requests[0]
     asked = (
         request.output is not None,

@@ -38,9 +38,8 @@ class ChatSdk(Sdk):
         return openai.OpenAI(max_retries=0)
 
     def create(self, history, tools):
-        message = (
-            self.client.chat.completions.create(model=self.model, messages=history, tools=tools).choices[0].message
-        )
+        self.response = self.client.chat.completions.create(model=self.model, messages=history, tools=tools)
+        message = self.response.choices[0].message
         return message.tool_calls, [message]
 
     def stream(self):
@@ -53,7 +52,8 @@ class ChatSdk(Sdk):
 
 class ResponsesSdk(ChatSdk):
     def create(self, history, tools):
-        output = self.client.responses.create(model=self.model, input=history, tools=tools).output
+        self.response = self.client.responses.create(model=self.model, input=history, tools=tools)
+        output = self.response.output
         return output, output
 
     def stream(self):
@@ -70,7 +70,8 @@ class AnthropicSdk(Sdk):
         return anthropic.Anthropic(max_retries=0)
 
     def create(self, history, tools):
-        content = self.client.messages.create(model=self.model, max_tokens=99, messages=history, tools=tools).content
+        self.response = self.client.messages.create(model=self.model, max_tokens=99, messages=history, tools=tools)
+        content = self.response.content
         return content, [{"role": "assistant", "content": content}]
 
     def stream(self):
@@ -91,7 +92,8 @@ class GeminiSdk(Sdk):
         return {"type": "user_input", "content": [{"type": "text", "text": "Hello"}]}
 
     def create(self, history, tools):
-        steps = self.client.interactions.create(model=self.model, input=history, tools=tools, store=False).steps
+        self.response = self.client.interactions.create(model=self.model, input=history, tools=tools, store=False)
+        steps = self.response.steps
         return steps, steps
 
     def stream(self):
@@ -119,9 +121,8 @@ class BedrockSdk(Sdk):
         return {"role": "user", "content": [{"text": "Hello"}]}
 
     def create(self, history, tools):
-        message = self.client.converse(modelId=self.model, messages=history, toolConfig={"tools": tools})["output"][
-            "message"
-        ]
+        self.response = self.client.converse(modelId=self.model, messages=history, toolConfig={"tools": tools})
+        message = self.response["output"]["message"]
         return message["content"], [message]
 
     def stream(self):
@@ -249,9 +250,16 @@ async def test_a_loop_of_ones_own(provider, wire, as_dicts):
     assert SIGNATURE in json.dumps(body) or wire.dialect == "openai-chat"
 
 
-async def test_a_whole_response_is_not_mistaken_for_one_without_calls(wire):
-    with pytest.raises(UsageError, match="not a tool call"):
-        await Runtime([weather]).execute(wire.whole(weather_in("Oslo")))
+@pytest.mark.parametrize("is_cut_off", [False, True])
+async def test_a_whole_response_says_whether_its_writes_may_run(provider, wire, is_cut_off):
+    stop = wire.length if is_cut_off else None
+    response = wire.whole(Think("Hm"), "Looking.", weather_in("Oslo"), stop=stop)
+    provider.server.script(whole(response))
+    with contextlib.closing(SDKS[wire.dialect](wire.model)) as sdk:
+        sdk.create([sdk.question()], Runtime([weather]).schemas(wire.dialect))
+    for given in (response, sdk.response):
+        [outcome] = await Runtime([tool(weather, effect="reversible")]).execute(given)
+        assert outcome.code == ("cut_off" if is_cut_off else None)
 
 
 async def test_calls_of_geminis_older_api_are_not_passed_over():

@@ -34,14 +34,8 @@ class OutputType:
         self._mode, self.retries, self.fallback = mode, retries, fallback
         description = "Give the final answer. Call this once, by itself, when you have all that you need."
         self.spec = ToolSpec(ANSWER_TOOL, description, self._checker.schema)
-        self.tool = Tool.from_schema(
-            name=ANSWER_TOOL,
-            description=description,
-            parameters={},
-            handler=_accept,
-            effect="read",
-            approval="never",
-            trusted=True,
+        self.tool = _AnswerTool(
+            _accept, name=ANSWER_TOOL, description=description, effect="read", approval="never", trusted=True
         )
         self.tool.checker = self._checker
 
@@ -86,5 +80,12 @@ class OutputType:
         return data.get("value") if self._is_wrapped and isinstance(data, dict) else data
 
 
-async def _accept(arguments: Any) -> str:
+class _AnswerTool(Tool[[], Any]):
+    """The pipeline checks the answer and tells the model what is wrong with it. The loop reads it from the call."""
+
+    def invoke(self, values: Any, context: Any) -> Any:
+        return self.function()
+
+
+async def _accept() -> str:
     return "Received."

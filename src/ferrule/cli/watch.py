@@ -65,12 +65,17 @@ class Watcher:
             self.run_id, self._asked = event.run_id, time.monotonic()
             self.has_shown_answer = False
         elif isinstance(event, CallStarted):
-            self._running[event.key] = (line(call_text(event.tool, event.arguments)), time.monotonic(), "")
+            self._running[event.key] = (
+                line(call_text(event.tool, event.arguments)),
+                time.monotonic(),
+                "started while the model still writes" * event.is_early,
+            )
             if not self._console.is_terminal:
                 self._print(("→ ", "cyan"), self._running[event.key][0])
         elif isinstance(event, CallFinished):
             self._finished(event.outcome)
         elif isinstance(event, Retrying):
+            self._running.clear()
             self._print((f"{line(event.reason, 300)} Trying again in {duration(event.delay)}.", "yellow"))
         elif isinstance(event, Notice):
             self._print((line(event.text, 300), "dim"))

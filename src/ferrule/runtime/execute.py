@@ -58,7 +58,11 @@ class Execution:
         doubt: Outcome | None = None
         async with run.slots:
             if run.emit:
-                run.emit(CallStarted(call.key, tool.name, call.arguments.data))
+                run.emit(
+                    CallStarted(
+                        call.key, tool.name, call.arguments.data, bool(call.confirmed and not call.confirmed.done())
+                    )
+                )
             began = time.perf_counter()
             for count in itertools.count(1):
                 attempt = self._attempt(doubt)

@@ -2,30 +2,58 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ferrule.errors import UsageError
-from ferrule.models import ToolCall
+from ferrule.models import Reply, ToolCall
 from ferrule.models.arguments import arguments_text
+from ferrule.models.messages import Finish
+from ferrule.models.providers import codec_for
 from ferrule.text import Json, encodable, shorten
 
+_RESPONSE_KEYS = {
+    "openai-chat": "choices",
+    "anthropic": "stop_reason",
+    "bedrock": "stopReason",
+    "gemini": "steps",
+    "openai": "output",
+}
 _BEDROCK_CONTENT = frozenset({"text", "reasoningContent", "citationsContent", "image", "toolUse", "toolResult"})
 
 
-def read_calls(items: Any) -> list[ToolCall]:
-    """The calls among `items`. Text and reasoning are passed over, so a reply's whole content can be given."""
+def read_calls(items: Any) -> tuple[list[ToolCall], Finish]:
+    """The calls in a whole response, or among a list in which text and reasoning are passed over.
+
+    Only a whole response says whether the model got to finish.
+    """
+    finish: Finish = "stop"
     if items is None:
-        return []
-    if isinstance(items, Mapping | ToolCall) or hasattr(items, "model_dump") or not isinstance(items, Iterable):
+        items = []
+    elif isinstance(items, ToolCall):
         items = [items]
+    elif isinstance(items, Mapping) or hasattr(items, "model_dump") or not isinstance(items, Iterable):
+        reply = _read_response(body := _as_dict(items))
+        items, finish = (reply.calls, reply.finish) if reply else ([body], finish)
     calls = []
     for item in items:
         call = item if isinstance(item, ToolCall) else _read_call(_as_dict(item))
         if call is not None:
             calls.append(ToolCall(encodable(str(call.id)), encodable(str(call.name)), _ascii_safe(call.arguments)))
-    return calls
+    return calls, finish
+
+
+def _read_response(body: Json) -> Reply | None:
+    if not (dialect := next((name for name, key in _RESPONSE_KEYS.items() if key in body), None)):
+        return None
+    reader = codec_for(dialect).reader(lambda delta: None)
+    try:
+        reader.feed_whole(copy.deepcopy(body))
+        return reader.close()
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise _not_a_call(body) from None
 
 
 def _ascii_safe(arguments: str) -> str:
@@ -77,7 +105,7 @@ def _is_other_content(item: Json) -> bool:
 
 def _not_a_call(item: Any) -> UsageError:
     return UsageError(
-        f"This is not a tool call: {shorten(repr(item), 120)}. Pass the reply's list of calls or content, such as "
+        f"This is not a tool call: {shorten(repr(item), 120)}. Pass the whole response, or its calls, such as "
         "`reply.choices[0].message.tool_calls`, `reply.content`, `reply.output`, `reply.steps` or "
         '`reply["output"]["message"]["content"]`, or dicts with "name" and "arguments".'
     )

@@ -13,6 +13,8 @@ class CallStarted:
     key: str
     tool: str
     arguments: Json
+    is_early: bool = False
+    """The model is still writing. The outcome is reported once its reply has ended, and not if that fails."""
 
 
 @dataclass(slots=True)

@@ -113,11 +113,13 @@ class Runtime:
         Given the same batch again, it runs the calls approved since, repeats no write, and reads afresh.
 
         Args:
+            calls: The provider's whole response, which also says if it was cut off, or the list of its calls.
             run_id: Names the conversation. Without it, all of this runtime's calls for `user` are one run.
             on_event: Told of each call's start, progress and end.
         """
         require_text(run_id=run_id, user=user)
-        if not (sources := read_calls(calls)):
+        sources, finish = read_calls(calls)
+        if not sources:
             return []
         run_id = run_id or f"{self._setup.token}-{digest(repr(user).encode())[:8]}"
         async with self._sessions.open(self.store, run_id, user, tags) as journal:
@@ -127,7 +129,7 @@ class Runtime:
             async with journal.turn(f"step {step}"):
                 batch = Batch(run, step, reread=True)
                 try:
-                    return await batch.run(sources)
+                    return await batch.run(sources, finish)
                 finally:
                     await batch.close()
 

@@ -1,0 +1,120 @@
+import asyncio
+import gzip
+import os
+import ssl
+import sys
+
+import pytest
+import trustme
+
+from ferrule import Agent
+from ferrule.errors import ModelError, UsageError
+from ferrule.models import HostedModel
+from tests.loopback import Loopback, Response, chat_reply
+
+
+@pytest.fixture(autouse=True)
+def _no_proxies(monkeypatch):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+
+
+async def ask(prompt="Hi.", **settings):
+    return (await Agent(HostedModel("openai-chat:m", retries=0, **settings)).run(prompt)).output
+
+
+async def test_a_connection_is_reused_unless_its_reply_was_abandoned(server):
+    server.script(chat_reply("1"), chat_reply("2"), Response([b":" * 2000, b"x"]), chat_reply("3"))
+    assert [await ask(), await ask()] == ["1", "2"]
+    with pytest.raises(ModelError, match="max_reply_bytes"):
+        await ask(max_reply_bytes=1000)
+    assert await ask() == "3"
+    ports = [request.client_port for request in server.requests]
+    assert ports[0] == ports[1] == ports[2] != ports[3]
+
+
+async def test_a_large_body_and_a_compressed_reply(server):
+    server.script(Response([gzip.compress(b"".join(chat_reply("Read.").chunks))], headers={"Content-Encoding": "gzip"}))
+    assert await ask("é" * 5_000_000) == "Read."
+    assert server.requests[0].body["messages"][0]["content"] == "é" * 5_000_000
+
+
+async def test_a_header_cannot_add_another(server):
+    with pytest.raises(UsageError, match="line break"):
+        await ask(headers={"X-Team": "a\r\nX-Admin: yes"})
+    assert server.requests == []
+
+
+async def serve(handle):
+    listener = await asyncio.start_server(handle, "127.0.0.1", 0)
+    return listener, f"127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\n", "Old."), (b"SSH-2.0\r\n\r\n", "connection was lost")],
+)
+async def test_servers_that_speak_oddly(head, expected):
+    async def handle(reader, writer):
+        await reader.readuntil(b"}}")
+        writer.write(head + b"".join(chat_reply("Old.").chunks))
+        writer.close()
+
+    listener, address = await serve(handle)
+    async with listener:
+        [said] = await asyncio.gather(ask(base_url=f"http://{address}"), return_exceptions=True)
+    assert expected in str(said)
+
+
+async def test_plain_http_goes_through_the_proxy_unless_exempt(server, closed_port, monkeypatch):
+    server.script(chat_reply("Proxied."))
+    monkeypatch.setenv("http_proxy", server.url.replace("//", "//ana:pw@"))
+    assert await ask(base_url=closed_port) == "Proxied."
+    [request] = server.requests
+    assert (request.path, request.headers["proxy-authorization"]) == (
+        f"{closed_port}/chat/completions",
+        "Basic YW5hOnB3",
+    )
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with pytest.raises(ModelError, match="cannot connect"):
+        await ask(base_url=closed_port)
+
+
+async def test_tls_is_verified_and_tunnels_through_a_proxy(tmp_path):
+    authority, context, tunnels = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+
+    async def pipe(reader, writer):
+        try:
+            while data := await reader.read(65536):
+                writer.write(data)
+        finally:
+            writer.close()
+
+    async def tunnel(reader, writer):
+        tunnels.append(await reader.readuntil(b"\r\n\r\n"))
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", secure.server_port)
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer), return_exceptions=True)
+
+    listener, proxy = await serve(tunnel)
+    with Loopback(context) as secure:
+        async with listener:
+            secure.script(chat_reply("Safe."))
+            with pytest.raises(ModelError, match="TLS failed"):
+                await ask(base_url=secure.url)
+            # The trusted authorities are read once in a process.
+            settings = {
+                "SSL_CERT_FILE": str(tmp_path / "ca.pem"),
+                "OPENAI_BASE_URL": secure.url,
+                "HTTPS_PROXY": f"ana:pw@{proxy}",
+            }
+            program = "import ferrule; print(ferrule.Agent('openai-chat:m').run_sync('Hi.').output)"
+            child = await asyncio.create_subprocess_exec(
+                sys.executable, "-c", program, env=os.environ | settings, stdout=-1
+            )
+            assert (await child.communicate())[0] == b"Safe.\n"
+        secure.shutdown()
+    assert b"Proxy-Authorization: Basic" in tunnels[0] and "proxy-authorization" not in secure.requests[0].headers
