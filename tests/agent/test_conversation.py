@@ -90,3 +90,12 @@ def test_untrusted_content_in_an_earlier_run_still_counts():
         ScriptedModel(call("balance"), "1000.", call("note", text="x")), [bank.balance, tool(bank.note, approval=None)]
     )
     assert agent.run_sync("Note it.", after=agent.run_sync("How much?").run_id).status == "paused"
+
+
+def test_a_conversation_can_branch():
+    model = ScriptedModel(*"12345")
+    agent = Agent(model)
+    for prompt, after in [("a", None), ("b", "a"), ("c", "b"), ("d", "b"), ("e", "a")]:
+        agent.run_sync(prompt, run_id=prompt, after=after)
+    said = ["".join(message.text for message in request.messages) for request in model.requests]
+    assert said == ["a", "a1b", "a1b2c", "a1b2d", "a1e"]

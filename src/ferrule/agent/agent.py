@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypedDict, Unpack
 
 from typing_extensions import TypeForm
 
-from ferrule.agent.conversation import close_run, earlier_history
+from ferrule.agent.conversation import Conversations, close_run
 from ferrule.agent.events import Event
 from ferrule.agent.listener import Listener
 from ferrule.agent.loop import Loop, Settings
@@ -100,7 +100,7 @@ class Agent(Generic[Output]):
         self.runtime = tools if isinstance(tools, Runtime) else Runtime(tools, limits=limits, **options)
         self.limits = limits or self.runtime.limits
         self.instructions, self.tool_choice, self.name = instructions, tool_choice, name
-        self._text_calls = text_calls
+        self._text_calls, self._conversations = text_calls, Conversations()
         self._output = None if output in (None, str) else OutputType(output, output_mode, output_retries, fallback)
 
     async def run(self, prompt: str, **options: Unpack[RunOptions]) -> Result[Output]:
@@ -165,14 +165,13 @@ class Agent(Generic[Output]):
         if after := options.get("after"):
             if after == run.journal.run_id:
                 raise UsageError("A run cannot continue itself. Give the new run its own run_id, or none.")
-            await close_run(run, after)
-            start["after"] = after
+            start |= await close_run(run, after)
         return start
 
     async def _drive(self, run: Run, listener: Listener | None) -> Result[Output]:
         journal = run.journal
         try:
-            history = await earlier_history(run) if "after" in (journal.start or ()) else []
+            history = await self._conversations.history_before(run) if "after" in (journal.start or ()) else []
             return await Loop(Settings(self.model, self._output, self._text_calls), run, history, listener).drive()
         except asyncio.CancelledError:
             journal.mark("cancelled")

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
 from ferrule.errors import RunError
 from ferrule.models import Message, Reply, ToolResults, UserMessage
 from ferrule.runtime.batch import Batch
 from ferrule.runtime.journal import Journal, Write, leased
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Run
+from ferrule.text import Json
+
+_KEPT_CONVERSATIONS = 32
 
 
-async def close_run(run: Run, earlier_id: str) -> None:
-    """Close every open call of the run that is being continued, so that it can never act afterwards."""
+async def close_run(run: Run, earlier_id: str) -> Json:
+    """Close every open call of the run that is being continued, so that it can never act afterwards.
+
+    It returns the link to that run, for the new one's start.
+    """
     store = run.journal.store
     async with leased(store, earlier_id, run.user) as journal:
         if "prompt" not in (journal.start or ()):
@@ -23,29 +32,56 @@ async def close_run(run: Run, earlier_id: str) -> None:
             )
         journal.mark("stopped", reason="continued", by=run.journal.run_id)
         journal.record("note", "", {"continued_by": run.journal.run_id})  # Now it is not old enough to prune.
+        return {"after": earlier_id, "after_nonce": (journal.start or {})["nonce"]}
 
 
-async def earlier_history(run: Run) -> list[Message]:
-    """The messages before this run. The run also inherits what they mean for safety."""
-    chain: list[Journal] = []
-    journal = run.journal
-    while earlier_id := (journal.start or {}).get("after"):
-        chain.append(journal := await Journal.load(journal.store, earlier_id))
-    history: list[Message] = []
-    doubtful: dict[str, Write] = {}
-    for journal in reversed(chain):
-        history += _messages(journal, run.limits.file_bytes)
-        if journal.steered_after < float("inf"):
-            run.journal.steered_after = -1
+@dataclass(slots=True)
+class _Past:
+    """A conversation up to the end of one run."""
+
+    messages: list[Message] = field(default_factory=list)
+    is_steered: bool = False
+    doubtful: dict[str, Write] = field(default_factory=dict)
+
+    def add(self, journal: Journal, max_file_bytes: int) -> None:
+        self.messages += _messages(journal, max_file_bytes)
+        self.is_steered |= journal.steered_after < float("inf")
         for identity, write in journal.write_like.items():
-            doubtful.pop(identity, None)
+            self.doubtful.pop(identity, None)
             if write.in_doubt:
-                doubtful[identity] = write
+                self.doubtful[identity] = write
         # Once the model has been told that it happened, the same call after a new message is meant.
         for result in journal.results.values():
-            doubtful.pop(result.get("duplicate_of", ""), None)
-    run.inherited_writes = doubtful
-    return history
+            self.doubtful.pop(result.get("duplicate_of", ""), None)
+
+
+class Conversations:
+    """Keeps the latest few, so that a new message reads and encodes only the run before it."""
+
+    def __init__(self) -> None:
+        self._recent: OrderedDict[str, _Past] = OrderedDict()
+        """By the nonce of the last run, since its id may be used again once it is pruned."""
+
+    async def history_before(self, run: Run) -> list[Message]:
+        """The messages before this run, which also inherits what they mean for safety."""
+        chain: list[Journal] = []
+        start = link = run.journal.start or {}
+        past = None
+        while "after" in link and (past := self._recent.pop(link["after_nonce"], None)) is None:
+            chain.append(await Journal.load(run.journal.store, link["after"]))
+            link = chain[-1].start or {}
+        past = past or _Past()
+        for journal in reversed(chain):
+            past.add(journal, run.limits.file_bytes)
+        if past.is_steered:
+            run.journal.steered_after = -1
+        run.inherited_writes, history = past.doubtful, list(past.messages)
+        if not past.doubtful:  # Those change as they are settled, so they are read afresh.
+            past.doubtful = {}
+            self._recent[start["after_nonce"]] = past
+            if len(self._recent) > _KEPT_CONVERSATIONS:
+                self._recent.popitem(last=False)
+        return history
 
 
 def _messages(journal: Journal, max_file_bytes: int) -> list[Message]:

@@ -60,7 +60,7 @@ class EventReader(Reader):
                         continue
                     # Nearly always one line is one event, and some servers leave out the blank line after it.
                     try:
-                        value = jiter.from_json(line[5:])
+                        value = jiter.from_json(line[5:], cache_mode="keys")
                     except ValueError:
                         if line[5:].strip() == b"[DONE]":
                             self.done = True
