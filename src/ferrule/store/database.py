@@ -82,6 +82,7 @@ class Database:
             path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
         )
         self._path, self._synced = path, False
+        self._execute = connection.cursor().execute  # The connection's own makes a cursor each time.
         self._closing = closing = contextlib.ExitStack()
         closing.callback(connection.close)
         weakref.finalize(self, closing.close).atexit = False
@@ -162,9 +163,9 @@ class Database:
             if self.needs_checkpoint:
                 connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
                 self._logged_bytes = 0
-            connection.execute("BEGIN IMMEDIATE")
+            self._execute("BEGIN IMMEDIATE")
             result = work(connection)
-            connection.execute("COMMIT")
+            self._execute("COMMIT")
         except BaseException:
             connection.rollback()
             raise

@@ -80,7 +80,8 @@ class SQLiteStore:
     def append(self, event: Event) -> None:
         self._events.append(entry := _entry(event))
         self._buffered_bytes += len(entry[1])
-        self._worker.soon(self.flush)
+        if self._worker.chore is None:
+            self._worker.soon(self.flush)
 
     async def commit(self) -> None:
         if self._events or self._changes:

@@ -23,7 +23,7 @@ class Worker:
         self._guard = threading.Lock()
         self._running = False
         self._unfinished: set[asyncio.Future[Any]] = set()
-        self._chore: Callable[[], object] | None = None
+        self.chore: Callable[[], object] | None = None
 
     @property
     def has_jobs(self) -> bool:
@@ -38,8 +38,8 @@ class Worker:
 
     def soon(self, chore: Callable[[], object]) -> None:
         """Run `chore` at the next quiet tick, without waking the thread for it. Its errors are dropped."""
-        if self._chore is None:
-            self._chore = chore
+        if self.chore is None:
+            self.chore = chore
             self._ensure_running()
 
     def _ensure_running(self) -> None:
@@ -54,7 +54,7 @@ class Worker:
             idle = 0 if self._turn() else idle + 1
             if idle >= _IDLE_TICKS:
                 with self._guard:
-                    if self._jobs.empty() and self._chore is None:
+                    if self._jobs.empty() and self.chore is None:
                         self._running = False
                         return
 
@@ -62,9 +62,9 @@ class Worker:
         try:
             job, future = self._jobs.get(timeout=_TICK_SECONDS)
         except queue.Empty:
-            if (chore := self._chore) is None:
+            if (chore := self.chore) is None:
                 return False
-            self._chore = None
+            self.chore = None
             with contextlib.suppress(Exception):
                 chore()
             return True
