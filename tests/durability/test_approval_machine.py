@@ -140,26 +140,23 @@ class Approvals(RuleBasedStateMachine):
         assert result.status == ("paused" if result.pending else "done")
         return result.outcomes
 
-    def _answer(self, index, verdict, answer, amount=10):
-        payment = self.reference.payments[index]
+    # One rule, since Hypothesis turns rules off at random and so would seldom follow an answer with a resume.
+    @rule(index=which, answer=st.sampled_from(["approve", "deny", 1, LIMIT, LIMIT + 1]), then_resumes=st.booleans())
+    def approve_deny_or_edit(self, index, answer, then_resumes):
+        payment, edits = self.reference.payments[index], {} if isinstance(answer, str) else {"amount": answer}
+        if answer == "deny":
+            answering = self.runtime.deny(payment.request, by="cy")
+        else:
+            answering = self.runtime.approve(payment.request, by="cy", arguments=edits)
         if payment in self.reference.open:
-            self.runner.run(answer(payment.request))
-            payment.verdict, payment.amount = verdict, amount
+            self.runner.run(answering)
+            payment.verdict = "denied" if answer == "deny" else "approved"
+            payment.amount = edits.get("amount", payment.amount)
         else:
             with pytest.raises(RunError):
-                self.runner.run(answer(payment.request))
-
-    @rule(index=which)
-    def approve(self, index):
-        self._answer(index, "approved", lambda id: self.runtime.approve(id, by="cy"))
-
-    @rule(index=which)
-    def deny(self, index):
-        self._answer(index, "denied", lambda id: self.runtime.deny(id, by="cy"))
-
-    @rule(index=which, amount=st.sampled_from([1, LIMIT, LIMIT + 1]))
-    def edit(self, index, amount):
-        self._answer(index, "approved", lambda id: self.runtime.approve(id, "cy", arguments={"amount": amount}), amount)
+                self.runner.run(answering)
+        if then_resumes:
+            self.resume(is_cancelled=False)
 
     @rule(index=which)
     def edit_badly(self, index):
@@ -222,4 +219,4 @@ class Approvals(RuleBasedStateMachine):
 
 
 TestApprovals = Approvals.TestCase
-TestApprovals.settings = settings(max_examples=100, stateful_step_count=30)
+TestApprovals.settings = settings(max_examples=200, stateful_step_count=30)
