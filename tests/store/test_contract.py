@@ -200,4 +200,5 @@ async def test_invalidation_voids_a_tools_results_and_reads_in_flight(store):
 async def test_the_cache_is_bounded(store):
     for number in range(12_000):
         store.cache(str(number), "tool", Cached(1, {}))
+    await store.commit()
     assert (await store.cached("0"), await store.cached("11999")) == (None, Cached(1, {}))
