@@ -12,6 +12,7 @@ import concurrent.futures
 import contextlib
 import functools
 import os
+import sys
 import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, ParamSpec, TypeVar
@@ -48,6 +49,8 @@ class _Bridge:
         self._threads: list[_LoopThread] = []
 
     def loop(self) -> asyncio.AbstractEventLoop:
+        if sys.is_finalizing():
+            raise RuntimeError("Python is exiting, so no thread can run this call. Make it earlier.")
         # An async tool that blocks on a `_sync` call is holding one loop, so that call needs the next.
         caller = threading.current_thread()
         depth = caller.depth + 1 if isinstance(caller, _LoopThread) else 0
@@ -102,12 +105,16 @@ def sync_iterator(function: Callable[P, AsyncGenerator[T, None]]) -> Callable[P,
 
     @functools.wraps(function)
     def blocking(*args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
-        items = function(*args, **kwargs)
+        items, loop = function(*args, **kwargs), _bridge.loop()
         try:
             with contextlib.suppress(StopAsyncIteration):
                 while True:
                     yield run_sync(items.__anext__())
         finally:
-            run_sync(items.aclose())
+            # An abandoned iterator may be collected after its loop has ended, or on that loop's own thread.
+            # Waiting would then never end, and asyncio closes the generator itself.
+            is_on_loop = getattr(threading.current_thread(), "loop", None) is loop
+            if loop.is_running() and not is_on_loop and not sys.is_finalizing():
+                run_sync(items.aclose())
 
     return blocking
