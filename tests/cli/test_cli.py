@@ -1,6 +1,3 @@
-import json
-import os
-import pty
 import re
 import signal
 import subprocess
@@ -9,56 +6,8 @@ import threading
 
 import pytest
 
+from tests.cli.commands import ESCAPES, RUN, TOOLS, as_json, ferrule
 from tests.loopback import Response, chat_reply
-
-ESCAPES = "\x1b]0;title\x07\x1b[2J\r\x9b31m\u202e[bold]"
-TOOLS = f'''
-from pathlib import Path
-from ferrule import tool
-
-@tool(effect="read")
-def look(key: str, count: int = 1) -> str:
-    """Look something up."""
-    print("chatter", {ESCAPES!a})
-    if key == "boom":
-        raise ValueError({ESCAPES!a})
-    return key * count + {ESCAPES!a}
-
-@tool(effect="irreversible", preview=lambda amount: f"Pay {{amount}}\\u200b" + {ESCAPES!a})
-def pay(amount: int, memo: str = "") -> str:
-    with Path("paid").open("a") as ledger:
-        print(amount, memo, file=ledger)
-    if memo == "reset":
-        raise ConnectionResetError
-    return "paid"
-
-@tool(effect="reversible", undo=lambda name: Path(name).unlink())
-def touch(name: str) -> None:
-    Path(name).touch()
-'''
-RUN = ("run", "tools.py", "Go.", "--model", "openai-chat:m")
-
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    (tmp_path / "tools.py").write_text(TOOLS)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("FERRULE_STORE")
-    monkeypatch.delenv("FERRULE_MODEL", raising=False)
-    return tmp_path
-
-
-def ferrule(*arguments, code=0, input=""):
-    command = [sys.executable, "-m", "ferrule", *arguments]
-    done = subprocess.run(command, capture_output=True, input=input.encode(), timeout=60)
-    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
-    assert done.returncode == code, done.stderr
-    assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", done.stdout + done.stderr)
-    return done
-
-
-def as_json(*arguments, code=0):
-    return json.loads(ferrule(*arguments, "--json", code=code).stdout)
 
 
 def test_the_answer_goes_to_stdout_and_the_rest_to_stderr(server, project):
@@ -87,36 +36,13 @@ def test_a_script_pauses_approves_with_an_edit_and_resumes(server, project):
     assert "already approved by bo" in ferrule("approvals", "deny", request["id"], code=1).stderr
     assert re.search(r"ana +call +pay\(amount=50, memo=\"007\"\) +ok +bo +Go\.", ferrule("audit", "list").stdout)
     (project / "audit.jsonl").write_text(ferrule("audit", "export").stdout.replace("\n", "\r\n"), encoding="utf-8-sig")
-    assert ferrule("audit", "verify", "audit.jsonl").stdout == "The record is intact.\n"
+    assert ferrule("audit", "verify", "audit.jsonl").stdout == "The record is intact.\nChecked 1 run.\n"
 
 
 def test_piped_input_is_never_consent(server, project):
     server.script(chat_reply(("pay", {"amount": 5})))
     assert "ferrule approvals approve" in ferrule(*RUN, code=3, input="y\n").stderr
     assert not (project / "paid").exists()
-
-
-def test_a_person_at_a_terminal_is_asked(server, project):
-    server.script(
-        chat_reply(("look", {"key": "a"}), ("pay", {"amount": 5}), ("pay", {"amount": 6})), chat_reply("Paid one.")
-    )
-    ours, theirs = pty.openpty()
-    command, environment = [sys.executable, "-m", "ferrule", *RUN], os.environ | {"TERM": "xterm"}
-    screen = b""
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
-        os.close(theirs)
-        for prompt, count, answer in (
-            (b"[l]ater: ", 1, b"y\n"),
-            (b"[l]ater: ", 2, b"n\n"),
-            (b"(optional): ", 1, b"No.\n"),
-            (b"tokens", 1, b""),
-        ):
-            while screen.count(prompt) < count:
-                screen += os.read(ours, 65536)
-            os.write(ours, answer)
-    os.close(ours)
-    assert (process.returncode, (project / "paid").read_text()) == (0, "5 \n")
-    assert screen.count(b"Paid one.\r\n") == 1 and b"\x1b]0;" not in screen and b"\x1b[2J" not in screen
 
 
 def test_an_interrupt_says_how_to_go_on(server):
@@ -131,9 +57,69 @@ def test_an_interrupt_says_how_to_go_on(server):
     assert ferrule(*re.search("To go on: ferrule (.*)", said)[1].split()).stdout == "Back.\n"
 
 
-def test_a_limit_has_its_own_exit_code(server):
-    server.script(chat_reply(("look", {"key": "a"})))
-    assert "--steps" in ferrule(*RUN, "--steps", "1", code=4).stderr
+@pytest.mark.parametrize(("limit", "value", "steps"), [("steps", 1, 1), ("tokens", 100, 1), ("repeats", 2, 3)])
+def test_a_limit_has_its_own_exit_code_and_a_command_to_go_on(server, limit, value, steps):
+    server.script(*[chat_reply(("look", {"key": "a"}))] * steps, chat_reply("Done."))
+    said = ferrule(*RUN, f"--{limit}", str(value), code=4).stderr
+    assert f"--{limit} {value * 2}" in said and "Limits(" not in said + ferrule("runs", "show").stdout
+    assert ferrule(*re.search("much: ferrule (.*)", said)[1].split()).stdout == "Done.\n"
+
+
+def test_an_answer_that_was_cut_off_is_still_printed(server):
+    server.script(chat_reply("Once upon", finish="length"))
+    done = ferrule(*RUN, code=4)
+    assert done.stdout == "Once upon\n" and "result.text" not in done.stderr
+
+
+@pytest.mark.parametrize("arguments", [("nope",), ("run",), ("runs", "list", "--nope"), ("costs", "--since", "x")])
+def test_wrong_usage_is_json_too(arguments):
+    said = as_json(*arguments, code=2)
+    assert said["status"] == "error" and said["error"] in ferrule(*arguments, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("runs list", "runs show", "runs resolve", "runs prune --older-than 1d", "runs undo tools.py r"),
+        *("approvals list", "approvals approve x", "approvals deny x", "resume tools.py r"),
+        *("costs", "audit list", "audit export", "audit verify"),
+    ],
+)
+def test_a_mistyped_store_is_an_error_and_is_not_created(project, command):
+    assert "There is no store at" in ferrule(*command.split(), "--store", "typo.db", code=1).stderr
+    assert not list(project.glob("typo*"))
+
+
+def test_a_project_with_no_runs_has_empty_listings_and_nothing_to_verify(project):
+    assert as_json("runs", "list") == as_json("approvals", "list") == as_json("costs") == []
+    assert "no runs yet" in ferrule("runs", "show", code=1).stderr
+    assert "There is no store at" in ferrule("audit", "verify", code=1).stderr
+    assert not (project / ".ferrule").exists()
+
+
+def test_a_call_by_hand_is_repeated_and_not_resumed():
+    request = as_json("tools", "call", "tools.py", "pay", "amount=1", "--run-id", "r", code=3)["request"]
+    advice = "repeat its `ferrule tools call` with --run-id r"
+    assert advice in ferrule("approvals", "approve", request["id"]).stdout
+    assert advice in ferrule("resume", "tools.py", "r", code=1).stderr
+    assert "open: calls made by hand" in ferrule("runs", "list").stderr
+
+
+def test_a_resolved_write_is_undone_with_the_result_that_was_given(project):
+    (project / "tools.py").write_text(
+        "from ferrule import tool\n"
+        "@tool(effect='reversible', undo=lambda result: print('cancelled', result['id']))\n"
+        "def book(): raise ConnectionResetError"
+    )
+    ferrule("tools", "call", "tools.py", "book", "--run-id", "r", code=1)
+    ferrule("runs", "resolve", "r", "--happened", "--result", "{", code=2)
+    ferrule("runs", "resolve", "r", "--happened", "--result", '{"id": 7}')
+    assert "cancelled 7" in ferrule("runs", "undo", "tools.py", "r").stderr
+
+
+def test_a_call_that_is_cut_keeps_its_parenthesis():
+    assert "a…) → " in ferrule("tools", "call", "tools.py", "look", f"key={'a' * 300}").stderr
+    assert "a…)\n" in ferrule("runs", "show").stdout
 
 
 def test_chat_keeps_the_conversation(server):

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any, NoReturn
 
 import click
 
+from ferrule.cli import streams
 from ferrule.errors import FerruleError
 
 # Each command's module is imported when it is used, so that the others cost nothing.
@@ -36,15 +41,25 @@ class _Main(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except FerruleError as error:
-            from ferrule.cli.terminal import fail
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for word in args:
+            if any("\ud800" <= letter <= "\udfff" for letter in word):  # Python's marks for bytes that did not decode.
+                raise click.UsageError(f"{os.fsencode(word)[:100]!r} is not {sys.getfilesystemencoding()} text.", ctx)
+        return super().parse_args(ctx, args)
 
-            fail(error, as_json=ctx.meta.get("ferrule.json", False))
-        except KeyboardInterrupt:
-            sys.exit(130)
+    def main(self, args: Sequence[str] | None = None, prog_name: str | None = None, *_: Any, **extra: Any) -> NoReturn:
+        streams.prepare()
+        try:
+            code = super().main(args, prog_name, standalone_mode=False, **extra)
+            sys.stdout.flush()
+        except (FerruleError, OSError, click.ClickException, click.Abort) as error:
+            from ferrule.cli.failing import report
+
+            # Wrong usage ends the parsing, perhaps before it has come to --json.
+            code = report(error, as_json="--json" in takewhile("--".__ne__, sys.argv if args is None else args))
+        finally:
+            streams.drop_unwritten()
+        sys.exit(code)
 
 
 @click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -6,8 +6,10 @@ import click
 
 from ferrule import Request, Runtime
 from ferrule.bridge import run_sync
+from ferrule.cli.advice import how_to_repeat
 from ferrule.cli.asking import show_request
 from ferrule.cli.options import assignments, by_option, json_option, store_option, whose_option
+from ferrule.cli.stores import existing, existing_or_empty
 from ferrule.cli.terminal import moment, print_json, say
 from ferrule.runtime.journal import ANYONE
 
@@ -23,7 +25,7 @@ def approvals() -> None:
 @json_option
 def list_(user: str | None, as_json: bool) -> None:
     """Show the open requests, oldest first."""
-    requests = Runtime().pending_sync(user=user or ANYONE)
+    requests = Runtime(store=existing_or_empty()).pending_sync(user=user or ANYONE)
     if as_json:
         print_json(requests)
         return
@@ -43,10 +45,10 @@ def list_(user: str | None, as_json: bool) -> None:
 @json_option
 def approve(id: str, edits: tuple[str, ...], reason: str | None, by: str, as_json: bool) -> None:
     """Approve request ID."""
-    runtime = Runtime()
+    runtime = Runtime(store=existing())
     event = run_sync(runtime.store.request(id))
     arguments = assignments(edits, event.data["parameters"] if event else {})
-    _report(runtime.approve_sync(id, by, arguments=arguments, reason=reason), "approved", as_json)
+    _report(runtime, runtime.approve_sync(id, by, arguments=arguments, reason=reason), "approved", as_json)
 
 
 @approvals.command()
@@ -57,11 +59,14 @@ def approve(id: str, edits: tuple[str, ...], reason: str | None, by: str, as_jso
 @json_option
 def deny(id: str, reason: str | None, by: str, as_json: bool) -> None:
     """Deny request ID."""
-    _report(Runtime().deny_sync(id, by, reason=reason), "denied", as_json)
+    runtime = Runtime(store=existing())
+    _report(runtime, runtime.deny_sync(id, by, reason=reason), "denied", as_json)
 
 
-def _report(request: Request, verdict: str, as_json: bool) -> None:
+def _report(runtime: Runtime, request: Request, verdict: str, as_json: bool) -> None:
     if as_json:
         print_json({"id": request.id, "status": verdict, "run_id": request.run_id})
-    else:
-        say(f"{verdict.capitalize()} {request.tool}. Resume run {request.run_id} to go on.")
+        return
+    has_model = "prompt" in runtime.events_sync(request.run_id)[0].data
+    then = f"Resume run {request.run_id} to go on." if has_model else how_to_repeat(request.run_id)
+    say(f"{verdict.capitalize()} {request.tool}. {then}")

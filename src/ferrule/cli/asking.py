@@ -61,7 +61,10 @@ def _ask(runtime: Runtime, request: Request) -> bool:
 
 def read_line(prompt: str, at_end: str) -> str:
     print(prompt, end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline() or at_end
+    typed = sys.stdin.readline()
+    if not typed.endswith("\n"):  # Ctrl-D leaves the cursor on the prompt's line.
+        say(stderr=True)
+    return typed or at_end
 
 
 def say_how_to_answer(runtime: Runtime, requests: Sequence[Request], *then: object) -> None:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ferrule import Agent, Runtime, Tool
-from ferrule.cli.terminal import prints_set_aside, say
+from ferrule.cli.aside import prints_set_aside
+from ferrule.cli.terminal import say
 from ferrule.errors import FerruleError, UsageError
 
 

@@ -17,15 +17,20 @@ from ferrule.store.location import default_path
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
+_COUNT, _AMOUNT = click.IntRange(1), click.FloatRange(0, min_open=True)
+LIMITS = {
+    "steps": (_COUNT, "The most replies that a run may take."),
+    "repeats": (_COUNT, "The most steps in a row that may bring nothing new."),
+    "tokens": (_COUNT, "The most tokens, input and output together."),
+    "cost": (_AMOUNT, "The most US dollars, for the model and the tools."),
+    "seconds": (_AMOUNT, "The most time, without pauses."),
+}
+"""Those that stop a run. Each is an option."""
+
 
 def _set_store(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
     if value:
         os.environ["FERRULE_STORE"] = value
-
-
-def _note_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
-    ctx.meta["ferrule.json"] = value
-    return value
 
 
 def login_name() -> str:
@@ -41,6 +46,10 @@ def seconds(text: str) -> float:
     return float(match[1]) * _UNITS[match[2]]
 
 
+def json_value(text: str) -> Any:
+    return jiter.from_json(text.encode(), allow_inf_nan=False)
+
+
 def assignments(pairs: tuple[str, ...], schema: dict[str, Any]) -> dict[str, Any]:
     """NAME=VALUE pairs as arguments. A value is text where the schema takes text, and JSON elsewhere."""
     from ferrule.tools.shape import Shape
@@ -51,7 +60,7 @@ def assignments(pairs: tuple[str, ...], schema: dict[str, Any]) -> dict[str, Any
         if text is None or not name or name in arguments:
             raise click.UsageError(f"Write each argument once, as NAME=VALUE or NAME:=JSON, not {pair!r}.")
         try:
-            arguments[name] = jiter.from_json(text.encode(), allow_inf_nan=False) if is_json else text
+            arguments[name] = json_value(text) if is_json else text
         except ValueError as error:
             raise click.UsageError(f"The value of {name} is not JSON: {error}.") from None
         if not is_json:
@@ -74,7 +83,7 @@ store_option = click.option(
     expose_value=False,
     help="The journal. By default FERRULE_STORE, or .ferrule/ in the project.",
 )
-json_option = click.option("--json", "as_json", is_flag=True, callback=_note_json, help="Print JSON, for scripts.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 user_option = click.option("--user", default=login_name, help="Who it is for. By default, your login name.")
 by_option = click.option("--by", default=login_name, help="Who decides. By default, your login name.")
 whose_option = click.option("--user", help="Only this user's runs.")

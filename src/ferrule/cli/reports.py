@@ -10,10 +10,12 @@ import click
 
 from ferrule import records
 from ferrule.cli.options import json_option, since_option, store_option, whose_option
-from ferrule.cli.terminal import call_text, duration, moment, print_json, print_table, say
+from ferrule.cli.stores import existing, existing_or_empty
+from ferrule.cli.tables import print_table
+from ferrule.cli.terminal import call_line, counted, duration, moment, print_json, say
 from ferrule.errors import UsageError
 from ferrule.records.costs import Grouping
-from ferrule.store import open_store
+from ferrule.runtime.journal import ANYONE
 
 _run_option = click.option("--run", "run_id", metavar="RUN_ID", help="Only this run.")
 
@@ -31,7 +33,7 @@ def _start(since: float | None) -> float:
 @json_option
 def costs(by: Grouping, run_id: str | None, user: str | None, since: float | None, as_json: bool) -> None:
     """Show what runs cost. Tokens on schemas and results are estimated from their size."""
-    found = records.costs_sync(open_store(), by, run_id=run_id, user=user, since=_start(since))
+    found = records.costs_sync(existing_or_empty(), by, run_id=run_id, user=user or ANYONE, since=_start(since))
     if as_json:
         print_json(found)
         return
@@ -42,7 +44,7 @@ def costs(by: Grouping, run_id: str | None, user: str | None, since: float | Non
             duration(row.tool_seconds / row.calls) if row.calls else "",
             *(f"{n:,.0f}" for n in (row.input_tokens, row.output_tokens, row.schema_tokens, row.result_tokens)),
             "unknown" if row.model_cost is None else f"${row.model_cost:,.4f}",
-            f"${row.tool_cost:,.4f}" if row.tool_cost else "",
+            "" if row.tool_cost is None else f"${row.tool_cost:,.4f}",
         )
         for row in found
     ]
@@ -63,7 +65,7 @@ def audit() -> None:
 @json_option
 def list_(run_id: str | None, user: str | None, since: float | None, as_json: bool) -> None:
     """Show who did what, when, why and on whose approval."""
-    entries = records.audit_trail_sync(open_store(), run_id=run_id, user=user, since=_start(since))
+    entries = records.audit_trail_sync(existing_or_empty(), run_id=run_id, user=user or ANYONE, since=_start(since))
     if as_json:
         print_json(entries)
         return
@@ -72,7 +74,7 @@ def list_(run_id: str | None, user: str | None, since: float | None, as_json: bo
             moment(entry.at),
             entry.who or "",
             entry.action,
-            call_text(entry.tool, entry.arguments) if entry.tool else f"{len(entry.arguments)} runs",
+            call_line(entry.tool, entry.arguments, 200) if entry.tool else counted(len(entry.arguments), "run"),
             entry.outcome,
             entry.approved_by or "",
             entry.why or "",
@@ -88,7 +90,7 @@ def list_(run_id: str | None, user: str | None, since: float | None, as_json: bo
 @store_option
 def export(user: str | None, since: float | None) -> None:
     """Print every event with its seal, as JSON Lines. Keep the file where the store's writers cannot reach it."""
-    records.export_sync(open_store(), sys.stdout.write, user=user, since=_start(since))
+    records.export_sync(existing(), sys.stdout.write, user=user or ANYONE, since=_start(since))
 
 
 @audit.command()
@@ -98,11 +100,13 @@ def export(user: str | None, since: float | None) -> None:
 def verify(exported: IO[str] | None, as_json: bool) -> None:
     """Check every seal. Given an earlier export, also check that file, and that the store still agrees with it."""
     try:
-        problems = records.verify_sync(open_store(), exported)
+        verdict = records.verify_sync(existing(), exported)
     except UnicodeError:
         raise UsageError("The export is not UTF-8 text. Save it as UTF-8.") from None
+    problems = verdict.problems
     if as_json:
-        print_json({"intact": not problems, "problems": problems})
+        print_json({"intact": not problems, "problems": problems, "runs": verdict.runs})
     else:
         say("\n".join(problems) or "The record is intact.")
+        say(f"Checked {counted(verdict.runs, 'run')}.")
     sys.exit(bool(problems))

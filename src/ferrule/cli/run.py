@@ -6,28 +6,28 @@ import contextlib
 import copy
 import dataclasses
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
-from ferrule import Agent, Result, Runtime
-from ferrule.cli.asking import ask, say_how_to_answer
+from ferrule import Agent, Runtime
+from ferrule.cli.advice import how_to_repeat
+from ferrule.cli.asking import say_how_to_answer
+from ferrule.cli.driving import Driver
 from ferrule.cli.loading import load
-from ferrule.cli.options import command_line, json_option, store_option, tools_file, user_option
-from ferrule.cli.terminal import PAUSED, STOPPED, console, print_json, say
-from ferrule.cli.watch import watching
-from ferrule.errors import ModelError
-from ferrule.events import Finished
+from ferrule.cli.options import LIMITS, command_line, json_option, store_option, tools_file, user_option
+from ferrule.cli.stores import existing
+from ferrule.cli.terminal import INTERRUPTED, PAUSED, STOPPED, print_json, say, say_error
+from ferrule.errors import ModelError, RunError
 from ferrule.models import resolve_model
-from ferrule.runtime.results import render
 
 
 def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         store_option,
-        click.option("--steps", type=click.IntRange(1), help="The most replies that a run may take."),
+        *(click.option(f"--{name}", type=kind, help=help) for name, (kind, help) in reversed(LIMITS.items())),
         click.option(
             "--model",
             "-m",
@@ -41,6 +41,7 @@ def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 _instructions_option = click.option("--instructions", help="The system prompt.")
+_after_option = click.option("--after", metavar="RUN_ID", help="Continue that run's conversation.")
 
 
 @click.command()
@@ -50,21 +51,24 @@ _instructions_option = click.option("--instructions", help="The system prompt.")
 @_instructions_option
 @user_option
 @click.option("--run-id", help="Name the run. The same name and request resume it.")
-@click.option("--after", metavar="RUN_ID", help="Continue that run's conversation.")
+@_after_option
 @click.option("--tag", "tags", multiple=True, help="For grouping costs.")
 @json_option
 def run(
     file: Path,
     request: str,
     model: str | None,
-    steps: int | None,
     instructions: str | None,
+    user: str,
+    run_id: str | None,
+    after: str | None,
+    tags: tuple[str, ...],
     as_json: bool,
-    **options: Any,
+    **limits: Any,
 ) -> None:
     """Give REQUEST to a model that has the tools in FILE. The answer goes to stdout, and progress to stderr."""
-    agent = _agent(load(file), model, steps, instructions)
-    sys.exit(_exit_code(_converse(agent, file, request, options, as_json=as_json)))
+    driver = Driver(_agent(load(file), model, limits, instructions), run_id, as_json=as_json)
+    _drive_and_exit(driver, file, limits, request, user=user, after=after, tags=tags)
 
 
 @click.command()
@@ -72,13 +76,17 @@ def run(
 @click.argument("run_id")
 @_agent_options
 @json_option
-def resume(file: Path, run_id: str, model: str | None, steps: int | None, as_json: bool) -> None:
+def resume(file: Path, run_id: str, model: str | None, as_json: bool, **limits: Any) -> None:
     """Go on with a run that was paused, stopped or interrupted, with the model it had and the tools in FILE."""
     found = load(file)
-    start = (found.runtime if isinstance(found, Agent) else found).events_sync(run_id)[0].data
+    runtime = found.runtime if isinstance(found, Agent) else found
+    existing(runtime.store)
+    start = runtime.events_sync(run_id)[0].data
+    if "prompt" not in start:
+        raise RunError(how_to_repeat(run_id))
     if model is None and not (isinstance(found, Agent) and found.model.name == start.get("model")):
         model = start.get("model")
-    sys.exit(_exit_code(_converse(_agent(found, model, steps), file, None, {"run_id": run_id}, as_json=as_json)))
+    _drive_and_exit(Driver(_agent(found, model, limits), run_id, as_json=as_json), file, limits, None)
 
 
 @click.command()
@@ -86,40 +94,50 @@ def resume(file: Path, run_id: str, model: str | None, steps: int | None, as_jso
 @_agent_options
 @_instructions_option
 @user_option
-@click.option("--after", metavar="RUN_ID", help="Continue that run's conversation.")
+@_after_option
 def chat(
-    file: Path | None, model: str | None, steps: int | None, instructions: str | None, user: str, after: str | None
+    file: Path | None, model: str | None, instructions: str | None, user: str, after: str | None, **limits: Any
 ) -> None:
     """Talk with a model that has the tools in FILE, if one is given. Ctrl-C stops an answer, and Ctrl-D leaves."""
-    agent = _agent(load(file) if file else Runtime(), model, steps, instructions)
+    agent = _agent(load(file) if file else Runtime(), model, limits, instructions)
     at_terminal = sys.stdin.isatty()
     if at_terminal:
-        with contextlib.suppress(ImportError):
-            import readline  # noqa: F401  Gives `input` editing and history.
         say((f"Talking with {agent.model.name}. Ctrl-D leaves.", "dim"), stderr=True)
-    with contextlib.suppress(EOFError):
-        while (message := input("\n> " if at_terminal else "").strip()) not in ("/exit", "/quit"):
-            if not message:
-                continue
-            options: dict[str, Any] = {"user": user, "after": after}
-            try:
-                _converse(agent, file, message, options, as_json=False)
-            except KeyboardInterrupt:
-                pass
-            except ModelError as error:
-                if not at_terminal:
-                    raise
-                say(("Error: ", "bold red"), str(error), stderr=True)
-            after = options.get("run_id") or after  # Whatever it did before it ended, the model must know.
+    for message in filter(None, map(str.strip, _typed() if at_terminal else sys.stdin)):
+        if message in ("/exit", "/quit"):
+            break
+        driver = Driver(agent)
+        try:
+            if pending := driver.drive(message, user=user, after=after).pending:
+                say_how_to_answer(agent.runtime, pending, "resume", file, driver.run_id, *_flags(limits))
+        except (KeyboardInterrupt, ModelError) as error:
+            if not at_terminal:
+                raise
+            if isinstance(error, ModelError):
+                say_error(str(error))
+            else:
+                say(("\nInterrupted.", "yellow"), stderr=True)
+        after = driver.run_id or after  # Whatever it did before it ended, the model must know.
     if after and at_terminal:
-        again = command_line(
-            agent.runtime.store, "chat", *filter(None, [file]), "-m", agent.model.name, "--after", after
-        )
-        say((f"\nTo go on: {again}", "dim"), stderr=True)
+        words = ("chat", *filter(None, [file]), "-m", agent.model.name, "--after", after, *_flags(limits))
+        say((f"To go on: {command_line(agent.runtime.store, *words)}", "dim"), stderr=True)
+
+
+def _typed() -> Iterator[str]:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  Gives `input` editing and history.
+    while True:
+        try:
+            yield input("\n> ")
+        except KeyboardInterrupt:
+            continue  # As in a shell, it drops the line.
+        except EOFError:
+            say(stderr=True)
+            return
 
 
 def _agent(
-    found: Agent[Any] | Runtime, model: str | None, steps: int | None, instructions: str | None = None
+    found: Agent[Any] | Runtime, model: str | None, limits: dict[str, Any], instructions: str | None = None
 ) -> Agent[Any]:
     if isinstance(found, Runtime):
         agent: Agent[Any] = Agent(model or "local", found)
@@ -127,57 +145,32 @@ def _agent(
         agent = copy.copy(found)
         agent.model = resolve_model(model or found.model)
     agent.instructions = instructions or agent.instructions
-    agent.limits = dataclasses.replace(agent.limits, steps=steps or agent.limits.steps)
+    agent.limits = dataclasses.replace(agent.limits, **{name: value for name, value in limits.items() if value})
     return agent
 
 
-def _converse(
-    agent: Agent[Any], file: Path | None, prompt: str | None, options: dict[str, Any], *, as_json: bool
-) -> Result[Any]:
-    """Run to the end, asking for approvals on the way. `options` gets the run's id as soon as it has one."""
-    shows_words = not as_json and console().is_terminal and console(stderr=True).is_terminal
-    while True:
-        try:
-            with (
-                watching(agent.model.name, shows_words=shows_words) as watcher,
-                contextlib.closing(agent.stream_sync(prompt, **options)) as events,
-            ):
-                for event in events:
-                    watcher(event)
-                    options["run_id"] = watcher.run_id or options.get("run_id")
-                    if isinstance(event, Finished):
-                        result, options["run_id"] = event.result, event.result.run_id
-            if not result.pending or not ask(agent.runtime, result.pending, interactive=not as_json):
-                break
-        except KeyboardInterrupt:
-            if run_id := options.get("run_id"):
-                again = command_line(agent.runtime.store, "resume", file, run_id)
-                say((f"\nInterrupted. To go on: {again}" if file else "\nInterrupted.", "yellow"), stderr=True)
+def _drive_and_exit(driver: Driver, file: Path, limits: dict[str, Any], prompt: str | None, **options: Any) -> NoReturn:
+    def resuming(**raised: float) -> tuple[object, ...]:
+        return ("resume", file, driver.run_id, *_flags(limits | raised))
+
+    runtime = driver.agent.runtime
+    try:
+        result = driver.drive(prompt, **options)
+    except KeyboardInterrupt:
+        if driver.run_id is None:
             raise
-        prompt = None
-    if as_json:
-        print_json(_as_json(result))
-    elif result.status == "done" and not watcher.has_shown_answer:
-        say(render(result.output, agent.limits.result_bytes).text)
-    if result.status == "paused":
-        say_how_to_answer(agent.runtime, result.pending, "resume", file, result.run_id)
-    elif result.status == "stopped":
-        say(("Stopped. ", "yellow"), result.explanation.replace("Limits(steps=)", "--steps"), stderr=True)
-    summary = f"{len(result.outcomes)} call{'s' * (len(result.outcomes) != 1)}, {result.usage.total_tokens:,} tokens"
-    say((f"Run {result.run_id}: {summary}", "dim"), stderr=True)
-    return result
+        say((f"\nInterrupted. To go on: {command_line(runtime.store, *resuming())}", "yellow"), stderr=True)
+        if driver.as_json:
+            print_json({"status": "interrupted", "error": "Interrupted.", "run_id": driver.run_id})
+        sys.exit(INTERRUPTED)
+    if result.pending:
+        say_how_to_answer(runtime, result.pending, *resuming())
+    elif result.reason in LIMITS:
+        doubled = {result.reason: 2 * getattr(driver.agent.limits, result.reason)}
+        say(f"To go on with twice as much: {command_line(runtime.store, *resuming(**doubled))}", stderr=True)
+    sys.exit({"done": 0, "paused": PAUSED, "stopped": STOPPED}[result.status])
 
 
-def _exit_code(result: Result[Any]) -> int:
-    return {"done": 0, "paused": PAUSED, "stopped": STOPPED}[result.status]
-
-
-def _as_json(result: Result[Any]) -> dict[str, Any]:
-    names = ("status", "run_id", "reason", "explanation", "text", "pending", "usage", "warnings")
-    return {name: getattr(result, name) for name in names} | {
-        "output": result.output if result.status == "done" else None,
-        "calls": [
-            {name: getattr(outcome, name) for name in ("key", "tool", "status", "code", "content")}
-            for outcome in result.outcomes
-        ],
-    }
+def _flags(limits: dict[str, Any]) -> list[object]:
+    """A run does not remember its limits, so a command to go on with it repeats them."""
+    return [word for name, value in limits.items() if value for word in (f"--{name}", value)]

@@ -5,18 +5,22 @@ from __future__ import annotations
 import dataclasses
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ferrule import Runtime
 from ferrule.bridge import run_sync
+from ferrule.cli.aside import prints_set_aside
 from ferrule.cli.loading import load_runtime
-from ferrule.cli.options import by_option, json_option, seconds, store_option, tools_file, whose_option
-from ferrule.cli.terminal import call_text, moment, print_json, print_table, prints_set_aside, say, status_text
+from ferrule.cli.options import by_option, json_option, json_value, seconds, store_option, tools_file, whose_option
+from ferrule.cli.stores import existing, existing_or_empty
+from ferrule.cli.tables import print_table
+from ferrule.cli.terminal import call_line, counted, moment, print_json, say, status_text
 from ferrule.cli.timeline import show_call, show_timeline
+from ferrule.errors import NotFoundError
 from ferrule.records import prune_sync
 from ferrule.runtime.journal import ANYONE
-from ferrule.store import open_store
 
 
 @click.group()
@@ -31,12 +35,14 @@ def runs() -> None:
 @json_option
 def list_(limit: int, user: str | None, as_json: bool) -> None:
     """List the latest runs."""
-    found = run_sync(open_store().runs(user=user, limit=limit))
+    found = run_sync(existing_or_empty().runs(user=user, limit=limit))
     if as_json:
         print_json(found)
         return
     rows = [(run.run_id, moment(run.started)[:-3], run.user or "", status_text(run.status), run.title) for run in found]
     print_table(("Run", "Started", "User", "Status", "~Request"), rows, empty="There are no runs yet.")
+    if any(run.status == "open" for run in found):
+        say(("open: calls made by hand or by a program's own loop. Such a run has no end.", "dim"), stderr=True)
 
 
 @runs.command()
@@ -46,9 +52,11 @@ def list_(limit: int, user: str | None, as_json: bool) -> None:
 @json_option
 def show(run_id: str | None, key: str | None, as_json: bool) -> None:
     """Show a run step by step, by default the latest. An error's reference, RUN#KEY, shows that call."""
-    runtime = Runtime()
+    runtime = Runtime(store=existing_or_empty())
     if run_id is None:
-        run_id = next((run.run_id for run in run_sync(runtime.store.runs(limit=1))), "")
+        if not (latest := run_sync(runtime.store.runs(limit=1))):
+            raise NotFoundError("There are no runs yet.")
+        run_id = latest[0].run_id
     elif "#" in run_id and not run_sync(runtime.store.events(run_id)):
         run_id, _, key = run_id.rpartition("#")
     events = runtime.events_sync(run_id)
@@ -64,20 +72,23 @@ def show(run_id: str | None, key: str | None, as_json: bool) -> None:
 @click.argument("run_id", required=False)
 @click.argument("key", required=False)
 @click.option("--happened/--not-happened", default=None, help="What you found.")
+@click.option("--result", type=json_value, metavar="JSON", help="What the write returned, for its undo function.")
 @click.option("--note", help="For the model and the audit trail.")
 @by_option
 @store_option
 @json_option
 def resolve(
-    run_id: str | None, key: str | None, happened: bool | None, note: str | None, by: str, as_json: bool
+    run_id: str | None, key: str | None, happened: bool | None, result: Any, note: str | None, by: str, as_json: bool
 ) -> None:
     """Settle a write whose outcome is unknown. With no verdict, list such writes."""
-    runtime = Runtime()
+    runtime = Runtime(store=existing_or_empty())
     writes = [write for write in runtime.unsettled_sync(user=ANYONE) if run_id in (None, write.run_id)]
     if happened is None:
-        if key:
+        if key or result is not None:
             raise click.UsageError("Say what you found, with --happened or --not-happened.")
-        rows = [(each.run_id, each.key, moment(each.started), call_text(each.tool, each.arguments)) for each in writes]
+        rows = [
+            (each.run_id, each.key, moment(each.started), call_line(each.tool, each.arguments, 200)) for each in writes
+        ]
         if as_json:
             print_json(writes)
         else:
@@ -86,7 +97,7 @@ def resolve(
     if run_id is None or (key is None and len(writes) != 1):
         raise click.UsageError("Give the run and the write's key. `ferrule runs resolve` lists them.")
     key = key or writes[0].key
-    runtime.resolve_sync(run_id, key, happened=happened, by=by, note=note)
+    runtime.resolve_sync(run_id, key, happened=happened, by=by, note=note, result=result)
     if as_json:
         print_json({"run_id": run_id, "key": key, "happened": happened})
     else:
@@ -103,6 +114,7 @@ def resolve(
 def undo(file: Path, run_id: str, key: str | None, by: str, as_json: bool) -> None:
     """Undo a run's writes in reverse order, or the one at KEY. It exits with 1 if any still stands."""
     runtime = load_runtime(file)
+    existing(runtime.store)
     with prints_set_aside():
         reports = runtime.undo_sync(run_id, key, by=by)
     if as_json:
@@ -121,10 +133,10 @@ def undo(file: Path, run_id: str, key: str | None, by: str, as_json: bool) -> No
 @json_option
 def prune(older_than: float, dry_run: bool, by: str, as_json: bool) -> None:
     """Delete old runs, but none with something pending, and none that a kept run continues."""
-    report = prune_sync(open_store(), older_than, by=by, dry_run=dry_run)
+    report = prune_sync(existing_or_empty(), older_than, by=by, dry_run=dry_run)
     if as_json:
         print_json(report)
         return
     for run_id, reason in report.kept.items():
         say(f"Kept {run_id}: {reason}.")
-    say(f"{'Would delete' if dry_run else 'Deleted'} {len(report.deleted)} run{'s' * (len(report.deleted) != 1)}.")
+    say(f"{'Would delete' if dry_run else 'Deleted'} {counted(len(report.deleted), 'run')}.")

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
+import functools
 import json
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any
 
 from rich.console import Console
-from rich.table import Table
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 from ferrule.text import shorten
 
-PAUSED, STOPPED = 3, 4
+PAUSED, STOPPED, INTERRUPTED = 3, 4, 130
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029\ud800-\udfff]")
 _BLANK_LETTERS = re.compile("[\u034f\u115f\u1160\u2800\u3164\uffa0\U000e0100-\U000e01ef]")
@@ -38,7 +37,7 @@ def exposed(text: str) -> str:
 
 
 def line(text: str, length: int = 100) -> str:
-    return shorten(" ".join(safe(text[: length * 4]).split()), length)
+    return shorten(" ".join(safe(shorten(text, length * 4)).split()), length)
 
 
 def written(value: Any) -> str:
@@ -51,6 +50,14 @@ def call_text(tool: str, arguments: Any) -> str:
     return f"{tool}({', '.join(f'{name}={written(value)}' for name, value in arguments.items())})"
 
 
+def call_line(tool: str, arguments: Any, length: int = 100) -> str:
+    return line(call_text(tool, arguments)[:-1], length - 1) + ")"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
@@ -59,15 +66,23 @@ def moment(at: float) -> str:
     return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M:%S")
 
 
+@functools.cache
 def console(*, stderr: bool = False) -> Console:
-    file = sys.stderr if stderr else sys.stdout
-    file = getattr(file, "terminal", file)
+    """The real stream, also while prints are set aside. It is shared, so that lines go above a live display."""
+    file = sys.__stderr__ if stderr else sys.__stdout__
+    assert file is not None
     return Console(file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else 400)
 
 
 def say(*pieces: str | tuple[str, str], stderr: bool = False) -> None:
-    """Print text, or pairs of text and style."""
-    console(stderr=stderr).print(styled(*pieces), soft_wrap=True)
+    """Print text, or pairs of text and style. Segments skip Rich's layout, which is slow for many lines."""
+    pairs = ((piece, "") if isinstance(piece, str) else piece for piece in (*pieces, "\n"))
+    segments = Segments(Segment(safe(text), Style.parse(style)) for text, style in pairs)
+    console(stderr=stderr).print(segments, crop=False)
+
+
+def say_error(message: str) -> None:
+    say(("Error: ", "bold red"), message, stderr=True)
 
 
 def styled(*pieces: str | tuple[str, str]) -> Text:
@@ -81,72 +96,6 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain, indent=2), file=console().file, flush=True)  # ASCII, so no control passes.
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[str | Text]], *, empty: str) -> None:
-    """A column named with a leading ">" is aligned right. One with a leading "~" gives way when space is short."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for column in columns:
-        justify: Any = "right" if column[0] == ">" else "left"
-        table.add_column(column.lstrip(">~"), justify=justify, no_wrap=column[0] != "~", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(line(cell, 200)) if isinstance(cell, str) else cell for cell in row))
-    if not table.row_count:
-        say(empty, stderr=True)
-        return
-    out = console()
-    for segments in out.render_lines(table, pad=False):
-        out.print(_trimmed(Text.assemble(*((each.text, each.style or "") for each in segments))), soft_wrap=True)
-
-
-def _trimmed(text: Text) -> Text:
-    text.rstrip()
-    return text
-
-
 def status_text(status: str) -> Text:
     colours = {"ok": "green", "done": "green", "undone": "green", "error": "red", "failed": "red"}
     return styled((status, colours.get(status, "yellow")))
-
-
-def fail(error: Exception, *, as_json: bool) -> NoReturn:
-    say(("Error: ", "bold red"), line(str(error), 2000), stderr=True)
-    if as_json:
-        print_json({"status": "error", "error": str(error), "run_id": getattr(error, "run_id", None)})
-    sys.exit(1)
-
-
-class _Aside(io.TextIOBase):
-    """Stands in for stdout or stderr, and writes whole lines to stderr as plain text."""
-
-    def __init__(self, terminal: Any, target: Console) -> None:
-        self.terminal = terminal
-        self._target = target
-        self._unfinished: list[str] = []
-
-    def write(self, text: str) -> int:
-        done, newline, rest = text.rpartition("\n")
-        if newline:
-            self._target.print(styled(("".join([*self._unfinished, done]), "dim")), soft_wrap=True)
-            self._unfinished = []
-        if rest:
-            self._unfinished.append(rest)
-        return len(text)
-
-    def fileno(self) -> int:
-        return int(self._target.file.fileno())
-
-    def finish(self) -> None:
-        if self._unfinished:
-            self.write("\n")
-
-
-@contextlib.contextmanager
-def prints_set_aside() -> Iterator[Console]:
-    """What the user's code prints or logs goes to stderr, made safe, so stdout holds only the command's result."""
-    target = console(stderr=True)
-    out, err = _Aside(console().file, target), _Aside(target.file, target)
-    try:
-        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            yield target
-    finally:
-        out.finish()
-        err.finish()

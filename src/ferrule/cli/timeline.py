@@ -6,7 +6,8 @@ import textwrap
 from collections.abc import Sequence
 
 from ferrule import Outcome
-from ferrule.cli.terminal import call_text, duration, line, moment, say
+from ferrule.cli.advice import why_stopped
+from ferrule.cli.terminal import call_line, duration, line, moment, say
 from ferrule.cli.watch import MARKS, outcome_pieces
 from ferrule.errors import NotFoundError
 from ferrule.models import Reply
@@ -39,10 +40,8 @@ def show_timeline(events: Sequence[Event]) -> None:
     status = next((event.data for event in reversed(events) if event.kind == "status"), None)
     if status or "prompt" in start:
         status = status or {"status": "running, or its process died"}
-        say(
-            (f"\nStatus: {status['status']}", "bold"),
-            f"  {line(status.get('explanation') or status.get('error') or '', 400)}".rstrip(),
-        )
+        why = why_stopped(status.get("reason"), status.get("explanation") or status.get("error") or "")
+        say((f"\nStatus: {status['status']}", "bold"), f"  {line(why, 400)}".rstrip())
 
 
 def _show_step(event: Event, by_call: dict[str, list[Event]]) -> None:
@@ -56,7 +55,7 @@ def _show_step(event: Event, by_call: dict[str, list[Event]]) -> None:
     if text:
         say(_indented(text, "  │ "))
     for key, name, arguments in written_calls(event):
-        say((f"  {key} ", "cyan"), line(call_text(name, arguments), 200))
+        say((f"  {key} ", "cyan"), call_line(name, arguments, 200))
         for each in by_call.get(key, ()):
             if pieces := _describe(each):
                 say("      ", *pieces)
@@ -72,7 +71,7 @@ def _describe(event: Event) -> list[str | tuple[str, str]]:
         said = f"asked for approval ({event.key}): {data['reason']}"
     elif event.kind == "decision":
         said = data["verdict"] + (f" by {data['by']}" if "by" in data else "")
-        said += f", changed to {call_text('', data['arguments'])}" if "arguments" in data else ""
+        said += f", changed to {call_line('', data['arguments'], 200)}" if "arguments" in data else ""
         said += f": {data['reason']}" if data.get("reason") else ""
     elif event.kind == "intent":
         said = f"undo started by {data['by']}" if "undoes" in data else f"{data['tool']} started"

@@ -11,7 +11,8 @@ import jiter
 from ferrule.cli.asking import ask, say_how_to_answer
 from ferrule.cli.loading import load_runtime
 from ferrule.cli.options import assignments, json_option, store_option, tools_file, user_option
-from ferrule.cli.terminal import PAUSED, print_json, print_table, say
+from ferrule.cli.tables import print_table
+from ferrule.cli.terminal import PAUSED, print_json, say
 from ferrule.cli.watch import watching
 from ferrule.runtime.run import new_run_id
 

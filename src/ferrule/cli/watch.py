@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import jiter
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
 
 from ferrule import Outcome
-from ferrule.cli.terminal import call_text, duration, line, prints_set_aside, styled
+from ferrule.cli.aside import prints_set_aside
+from ferrule.cli.terminal import call_line, console, duration, line, say, styled
 from ferrule.events import CallFinished, CallProgress, CallStarted, Notice, Retrying, StepStarted, TextDelta
 
 MARKS = {"ok": ("✓", "green"), "error": ("✗", "red"), "unknown": ("?", "yellow"), "pending": ("…", "yellow")}
@@ -37,10 +38,9 @@ def outcome_pieces(outcome: Outcome, length: int = 100) -> list[str | tuple[str,
 class Watcher:
     """Takes events. Finished things are printed once, and what is still going stays below them with a clock."""
 
-    def __init__(self, console: Console, model: str, shows_words: bool) -> None:
-        self.run_id: str | None = None
+    def __init__(self, model: str, shows_words: bool) -> None:
         self.has_shown_answer = False
-        self._console, self._model, self._shows_words = console, model, shows_words
+        self._model, self._shows_words = model, shows_words
         self._running: dict[str, tuple[str, float, str]] = {}
         self._asked: float | None = None
         self._words = ""
@@ -52,7 +52,7 @@ class Watcher:
                 self.has_shown_answer = True
                 done, newline, self._words = (self._words + event.text).rpartition("\n")
                 if newline:
-                    self._console.print(styled(done), soft_wrap=True)
+                    say(done, stderr=True)
             return
         if isinstance(event, CallProgress):
             if event.key in self._running and event.text.strip():
@@ -62,15 +62,15 @@ class Watcher:
                 )
             return
         if isinstance(event, StepStarted):
-            self.run_id, self._asked = event.run_id, time.monotonic()
+            self._asked = time.monotonic()
             self.has_shown_answer = False
         elif isinstance(event, CallStarted):
             self._running[event.key] = (
-                line(call_text(event.tool, event.arguments)),
+                call_line(event.tool, event.arguments),
                 time.monotonic(),
                 "started while the model still writes" * event.is_early,
             )
-            if not self._console.is_terminal:
+            if not console(stderr=True).is_terminal:
                 self._print(("→ ", "cyan"), self._running[event.key][0])
         elif isinstance(event, CallFinished):
             self._finished(event.outcome)
@@ -89,12 +89,12 @@ class Watcher:
 
     def _print(self, *pieces: str | tuple[str, str]) -> None:
         self.end_line()
-        self._console.print(styled(*pieces), soft_wrap=True)
+        say(*pieces, stderr=True)
 
     def end_line(self) -> None:
         words, self._words = self._words, ""
         if words:
-            self._console.print(styled(words), soft_wrap=True)
+            say(words, stderr=True)
 
     def __rich__(self) -> RenderableType:
         now = time.monotonic()
@@ -109,11 +109,10 @@ class Watcher:
 
 @contextlib.contextmanager
 def watching(model: str = "", *, shows_words: bool = False) -> Iterator[Watcher]:
-    with prints_set_aside() as console:
-        watcher = Watcher(console, model, shows_words)
-        live = Live(watcher, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
-        with live if console.is_terminal else contextlib.nullcontext():
-            try:
-                yield watcher
-            finally:
-                watcher.end_line()
+    watcher, out = Watcher(model, shows_words), console(stderr=True)
+    live = Live(watcher, console=out, transient=True, redirect_stdout=False, redirect_stderr=False)
+    with live if out.is_terminal else contextlib.nullcontext(), prints_set_aside():
+        try:
+            yield watcher
+        finally:
+            watcher.end_line()
