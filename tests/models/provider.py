@@ -8,7 +8,7 @@ from ferrule.models import HostedModel, ModelRequest, Offer, ToolSpec, UserMessa
 from ferrule.models.providers import codec_for
 from tests.loopback import whole
 from tests.models.oracles import check_request
-from tests.models.wires import Call
+from tests.models.wires import CHAT, Call
 
 # A red square of 32 pixels.
 PICTURE = Image(
@@ -39,14 +39,24 @@ def weather_in(city, id="call_1"):
     return Call("weather", json.dumps({"city": city}, ensure_ascii=False), id)
 
 
+def entry(arguments=None, name=None, **fields):
+    function = {key: value for key, value in {"name": name, "arguments": arguments}.items() if value is not None}
+    return {"function": function, **fields}
+
+
+def fragment(*given, **fields):
+    return CHAT.chunk(tool_calls=[entry(*given, **fields)])
+
+
 def refusal(message, status=400, **headers):
     return whole({"error": {"message": message}}, status, {name.replace("_", "-"): it for name, it in headers.items()})
 
 
-def read(wire, chunks):
+def read(wire, chunks, **settings):
     """The reply in these bytes, and what was emitted on the way."""
     deltas = []
     reader = codec_for(wire.dialect).reader(deltas.append)
+    vars(reader).update(settings)
     for chunk in chunks:
         reader.feed(chunk)
     return reader.close(), deltas

@@ -7,78 +7,8 @@ import pytest
 from ferrule.errors import ModelError
 from ferrule.models import HostedModel, Opaque, Reply, ToolCall, ToolChoice, ToolResult, ToolResults, UserMessage
 from tests.loopback import Response, sse
-from tests.models.provider import PICTURE, offer, read, refusal, weather
+from tests.models.provider import PICTURE, fragment, offer, read, refusal, weather, weather_in
 from tests.models.wires import CHAT
-
-
-def fragment(arguments=None, name=None, **fields):
-    function = {key: value for key, value in {"name": name, "arguments": arguments}.items() if value is not None}
-    return CHAT.chunk(tool_calls=[{"function": function, **fields}])
-
-
-STREAMS = {
-    "no index": (
-        [fragment('{"a"', "f", id="1"), fragment(":1}"), fragment("{", "g", id="2"), fragment("}")],
-        [("1", "f", '{"a":1}'), ("2", "g", "{}")],
-    ),
-    "name and id in every chunk": (
-        [fragment(piece, "f", id="1", index=0) for piece in ("", '{"a":', "{}", "}", "")],
-        [("1", "f", '{"a":{}}')],
-    ),
-    "a new id in every chunk": (
-        [fragment('{"a"', "f", id="1", index=0), fragment(":1}", id="2", index=0)],
-        [("1", "f", '{"a":1}')],
-    ),
-    "the name in pieces": (
-        [fragment("", "get_", id="1", index=0), fragment("", "time", index=0), fragment("{}", index=0)],
-        [("1", "get_time", "{}")],
-    ),
-    "one index for all": (
-        [fragment("{}", "f", id="1", index=0), fragment("{}", "f", id="2", index=0)],
-        [("1", "f", "{}"), ("2", "f", "{}")],
-    ),
-    "one id and no index": (
-        [fragment('{"a":1}', "f", id="t:1"), fragment('{"a":2}', "f", id="t:1")],
-        [("t:1", "f", '{"a":1}'), ("t:1", "f", '{"a":2}')],
-    ),
-    "one id, no index, and arguments after the name": (
-        [
-            fragment("", "f", id="t:1"),
-            fragment('{"a":1}'),
-            fragment("", "f", id="t:1"),
-            fragment('{"a"'),
-            fragment(":2}"),
-        ],
-        [("t:1", "f", '{"a":1}'), ("t:1", "f", '{"a":2}')],
-    ),
-    "no ids and no parameters": (
-        [fragment("", "f", id="", index=0), fragment("", "g", id="", index=0)],
-        [("", "f", ""), ("", "g", "")],
-    ),
-    "interleaved": (
-        [
-            fragment("{", "f", id="1", index=0),
-            fragment("{", "g", id="2", index=1),
-            *[fragment("}", index=n) for n in (1, 0)],
-        ],
-        [("1", "f", "{}"), ("2", "g", "{}")],
-    ),
-    "two objects in one call are left for the pipeline to refuse": (
-        [fragment('{"port":"X"}', "f", id="1", index=0), fragment('{"port":"Y"}', index=0)],
-        [("1", "f", '{"port":"X"}{"port":"Y"}')],
-    ),
-    "arguments as an object": ([fragment({"a": 1}, "f", id=7)], [("7", "f", '{"a":1}')]),
-}
-
-
-@pytest.mark.parametrize("case", STREAMS)
-@pytest.mark.parametrize(
-    "end", [CHAT.chunk("stop"), CHAT.chunk("tool_calls"), b"data: [DONE]"], ids=["stop", "calls", "done"]
-)
-def test_calls(case, end):
-    chunks, expected = STREAMS[case]
-    reply, _ = read(CHAT, [*chunks, end])
-    assert (reply.calls, reply.finish) == ([ToolCall(*call) for call in expected], "stop")
 
 
 def test_unusual_framing():
@@ -92,6 +22,39 @@ def test_a_running_total_of_usage_is_not_added_up():
     assert read(CHAT, [*chunks, CHAT.chunk("stop")])[0].usage.total_tokens == 12
 
 
+def test_counts_sent_as_text():
+    usage = sse({"choices": [], "usage": {"prompt_tokens": "3", "completion_tokens": "many"}})
+    assert read(CHAT, [CHAT.chunk("stop"), usage])[0].usage.total_tokens == 3
+
+
+def test_a_keep_alive_is_passed_over():
+    assert read(CHAT, [b"data: ping\n\n", *CHAT.events("Hi")])[0].text == "Hi"
+
+
+def test_a_legacy_function_call():
+    pieces = [{"name": "f", "arguments": '{"a"'}, {"arguments": ":1}"}]
+    reply, _ = read(CHAT, [*[CHAT.chunk(function_call=piece) for piece in pieces], CHAT.chunk("function_call")])
+    assert (reply.calls, reply.finish) == ([ToolCall("", "f", '{"a":1}')], "stop")
+
+
+def test_a_message_stands_in_for_deltas_or_sums_them_up():
+    items = ("Looking.", weather_in("Oslo"))
+    message, expected = sse(CHAT.whole(*items)), read(CHAT, CHAT.events(*items))[0]
+    assert read(CHAT, [message])[0] == read(CHAT, [*CHAT.events(*items)[:-1], message])[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("reason", "finish"), [("max_tokens", "length"), ("MAX_TOKENS", "length"), ("refusal", "refusal"), ("eos", "stop")]
+)
+def test_other_providers_stop_reasons(reason, finish):
+    assert read(CHAT, CHAT.events("Well", stop=reason))[0].finish == finish
+
+
+def test_a_stream_that_only_ends_is_no_reply():
+    with pytest.raises(ModelError, match="ended before"):
+        read(CHAT, [b"data: [DONE]\n\n"])
+
+
 def test_a_refusal():
     reply, _ = read(CHAT, [CHAT.chunk(refusal="No."), CHAT.chunk("stop")])
     assert (reply.text, reply.finish) == ("No.", "refusal")
@@ -103,11 +66,16 @@ def test_a_refusal():
         CHAT.chunk("error"),
         sse({"error": {"type": "invalid_request_error", "code": "tool_use_failed", "status_code": 400}}),
         sse({"error": "overloaded"}),
+        sse({"object": "error", "message": "boom", "code": 500}),
+        b'event: error\ndata: {"message":"boom"}\n\n',
+        b"event: error\ndata: boom\n",
+        b'error: {"code":500,"message":"boom"}\n\n',
+        b'{"error": {"message":"boom"}}\n',
     ],
 )
 def test_failures_that_may_pass(chunk):
     with pytest.raises(ModelError) as caught:
-        read(CHAT, [chunk])
+        read(CHAT, [fragment("{}", "purge", id="a", index=0), chunk, b"data: [DONE]\n\n"])
     assert caught.value.transient
 
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from ferrule.errors import ModelError
 from ferrule.models import Opaque, Text, ToolCall, Usage
-from ferrule.models.model import TextDelta, ThinkingDelta
+from ferrule.models.model import ArgumentsDelta, TextDelta, ThinkingDelta
 from ferrule.models.providers import codec_for
 from tests.models.provider import read, read_whole, weather_in
-from tests.models.wires import ANTHROPIC, BEDROCK, WIRES, Call, Think
+from tests.models.wires import ANTHROPIC, BEDROCK, GEMINI, RESPONSES, WIRES, Call, Think
 
 ITEMS = (Think("Two cities…"), "Un instant, 請稍等 🌦", weather_in("Zürich", "a"), weather_in("東京", "b"))
 every_wire = pytest.mark.parametrize("wire", WIRES, ids=repr)
@@ -79,6 +79,31 @@ def test_every_stop_reason(wire):
     for reason, finish in wire.stops:
         assert read(wire, wire.events("Well", stop=reason))[0].finish == finish, reason
         assert read_whole(wire, wire.whole("Well", stop=reason)).finish == finish, reason
+
+
+def test_an_unknown_stop_reason_is_never_a_whole_reply(wire):
+    if wire is RESPONSES:
+        assert read(wire, wire.events("Well", stop="unheard_of"))[0].finish == "length"
+        return
+    with pytest.raises(ModelError, match="unheard_of"):
+        read(wire, wire.events("Well", stop="unheard_of"))
+    with pytest.raises(ModelError, match="unheard_of"):
+        read_whole(wire, wire.whole("Well", stop="unheard_of"))
+
+
+@pytest.mark.parametrize("wire", [RESPONSES, ANTHROPIC, GEMINI, BEDROCK], ids=repr)
+def test_a_call_that_never_ended_has_no_arguments_that_parse(wire):
+    reply, _ = read(wire, [*wire.opening(), wire.item(0, Call("purge", ""))[0], *wire.closing([], None)])
+    assert reply.calls[0].arguments == "{"
+
+
+@pytest.mark.parametrize("together", [1, 4, 1000])
+def test_every_calls_arguments_are_streamed(wire, together):
+    calls = [weather_in("Oslo", "a"), weather_in("Rome", "b")]
+    events = wire.events(*calls)
+    chunks = [b"".join(events[at : at + together]) for at in range(0, len(events), together)]
+    deltas = [it for it in read(wire, chunks, streams_arguments=True)[1] if type(it) is ArgumentsDelta]
+    assert "".join("|" * it.is_first + it.text for it in deltas) == "".join("|" + call.arguments for call in calls)
 
 
 def test_fragments_are_joined_as_text(wire):

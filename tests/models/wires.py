@@ -158,7 +158,7 @@ class Responses(Wire):
             call = {"call_id": item.id, "name": item.name, "arguments": item.arguments}
             return {"type": "function_call", "id": f"fc_{index}", "status": "completed", **call}
         content = [{"type": "output_text", "text": item, "annotations": []}]
-        fields = {"role": "assistant", "status": "completed", "phase": "commentary"}
+        fields = {"role": "assistant", "status": "completed", "phase": "final_answer"}
         return {"type": "message", "id": f"msg_{index}", "content": content, **fields}
 
     def item(self, index, item):

@@ -30,7 +30,11 @@ def arguments_object(text: str) -> Json:
 
 def replayable_text(text: str) -> str:
     """Like `arguments_object`, but keeping the model's own spacing, since a server's cache holds those very tokens."""
-    return text if _parsed(text) is not None else arguments_text(arguments_object(text))
+    return text if is_object(text) else arguments_text(arguments_object(text))
+
+
+def is_object(text: str) -> bool:
+    return _parsed(text) is not None
 
 
 def _parsed(text: str) -> Json | None:

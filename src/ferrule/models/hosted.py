@@ -94,12 +94,14 @@ class HostedModel:
         while True:
             body, reminder = encode_request(request, self._target)
             try:
-                reply = await self._exchange(body, emit, request.streams_arguments)
+                reply = await self._exchange(body, emit, request)
                 break
             except ModelError as error:
                 from ferrule.models.concessions import concede
 
-                conceded = concede(error, request, self._target)
+                # A 500 is more often a passing fault than a refusal, so the same request is tried first.
+                may_pass = error.status == 500 and error.transient and not failures and self._retries > 0
+                conceded = None if may_pass else concede(error, request, self._target)
                 error.args = (self._explain(error),)
                 if conceded:
                     emit(Retrying(f"{error} Trying again without {conceded}.", 0))
@@ -115,9 +117,10 @@ class HostedModel:
             reply.cost = (reply.usage.input_tokens * self._price[0] + reply.usage.output_tokens * self._price[1]) / 1e6
         return reply
 
-    async def _exchange(self, body: bytes, emit: Emit, streams_arguments: bool) -> Reply:
+    async def _exchange(self, body: bytes, emit: Emit, request: ModelRequest) -> Reply:
         reader, sent = self._target.codec.reader(emit), body
-        reader.streams_arguments = streams_arguments
+        reader.streams_arguments = request.streams_arguments
+        reader.tools = request.tools.sizes.keys()
         while True:
             headers = await self._signer.sign(sent, self._headers) if self._signer else self._headers
             reply = await self._endpoint.post(sent, headers, reader)
@@ -162,7 +165,8 @@ def _own_options(options: Mapping[str, Any], codec: Codec) -> Json:
 
 
 def _corrected(profile: Profile, corrections: Mapping[str, Any]) -> Profile:
-    for name in corrections.keys() - set(Profile._fields):
+    if unknown := corrections.keys() - set(Profile._fields):
+        name = min(unknown)
         raise UsageError(f"A profile has no {name!r}.{did_you_mean(name, Profile._fields)}")
     hashable: Json = {name: tuple(value) if isinstance(value, list) else value for name, value in corrections.items()}
     return profile._replace(**hashable)

@@ -6,9 +6,14 @@ import abc
 
 import jiter
 
+from ferrule.models.faults import provider_error
 from ferrule.models.model import Emit
 from ferrule.models.stream import Reader
 from ferrule.text import Json
+
+_ERROR_EVENTS = (b"event: error", b"event:error")
+_ERROR_LINES = (b"error:", b'{"error"')
+_KEEP_ALIVES = (b"ping", b"pong", b"keep-alive", b"keepalive", b"heartbeat")
 
 
 class EventReader(Reader):
@@ -25,6 +30,7 @@ class EventReader(Reader):
         self._data: list[bytes] = []
         self._after_return = False
         self._at_start = True
+        self._is_failure = False
 
     @abc.abstractmethod
     def event(self, data: Json) -> None: ...
@@ -54,7 +60,10 @@ class EventReader(Reader):
     def _read(self, lines: list[bytes]) -> None:
         data = self._data
         for line in lines:
-            if line.startswith(b"data:"):
+            if not line:
+                if data:
+                    self._end_event()
+            elif (field := line[:5]) == b"data:":
                 if not data:
                     if len(line) > 2000 and line.startswith(self.ignored):
                         continue
@@ -62,18 +71,37 @@ class EventReader(Reader):
                     try:
                         value = jiter.from_json(line[5:], cache_mode="keys")
                     except ValueError:
-                        if line[5:].strip() == b"[DONE]":
-                            self.done = True
+                        word = line[5:].strip()
+                        self.done |= word == b"[DONE]"
+                        if word == b"[DONE]" or word.lower() in _KEEP_ALIVES:
                             continue
                     else:
                         if value:
                             self.event(value)
                         continue
                 data.append(line[5:])
-            elif data and not line:
-                if (text := b"\n".join(data).strip()) and (value := jiter.from_json(text)):
-                    self.event(value)
-                data.clear()
+            elif line in _ERROR_EVENTS if field == b"event" else line.startswith(_ERROR_LINES):
+                self._is_failure = True  # Its data is now gathered, not read line by line.
+                data.append(b"" if field == b"event" else line.removeprefix(b"error:"))
+
+    def _end_event(self) -> None:
+        text, is_failure = b"\n".join(self._data).strip(), self._is_failure
+        self._data.clear()
+        self._is_failure = False
+        if is_failure:
+            self._fail(text)
+        elif text and (value := jiter.from_json(text)):
+            self.event(value)
+
+    def _fail(self, text: bytes) -> None:
+        try:
+            error = jiter.from_json(text)
+        except ValueError:
+            error = text.decode(errors="replace") or "the stream reported an error"
+        if isinstance(error, dict):
+            self.event(error)  # Some dialects report a blocked or malformed reply this way.
+        if self._finish not in ("refusal", "invalid"):
+            raise provider_error(error)
 
     def flush(self) -> None:
         """Read a last event that no line break follows."""

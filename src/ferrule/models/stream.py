@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Collection
 
+from ferrule.models.arguments import is_object
 from ferrule.models.messages import Finish, Reply, ToolCall
 from ferrule.models.model import ArgumentsDelta, Emit
 from ferrule.text import Json
@@ -23,11 +25,23 @@ class Draft:
         self.streamed = 0
 
     def call(self) -> ToolCall:
-        return ToolCall(self.id, self.name, "".join(self.fragments) or self.given, self.extra)
+        """No arguments would mean the tool's defaults, so a call that has not ended gets some that do not parse."""
+        arguments = "".join(self.fragments) or self.given
+        return ToolCall(self.id, self.name, arguments if self.ended or arguments.strip() else "{", self.extra)
+
+    def replace(self, arguments: str) -> None:
+        """Take the provider's own copy of the arguments, which usually begins with what has been streamed."""
+        sent = "".join(self.fragments[: self.streamed])
+        if sent and arguments.startswith(sent):
+            self.fragments, self.streamed = [sent, arguments[len(sent) :]], 1
+        else:
+            self.fragments, self.streamed = [arguments], 0
 
     def cut_off(self) -> None:
-        """Undo a provider's closing of arguments that its token limit may have cut short."""
-        self.fragments = [self.call().arguments[:-1]]
+        """Keep arguments that may have been cut short from passing for whole, though the provider closed them."""
+        self.ended = False
+        if is_object(arguments := self.call().arguments):
+            self.fragments = [arguments.rstrip()[:-1]]
 
 
 class Block:
@@ -56,11 +70,13 @@ class Reader(abc.ABC):
     """Builds one reply from a response body, in time linear in its size."""
 
     streams_arguments = False
+    tools: Collection[str] = ()
+    """The names of the tools on offer."""
 
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._drafts: list[Draft] = []
-        self._announced = 0
+        self._announced = self._streaming = 0
         self._finish: Finish | None = None
 
     def feed(self, chunk: bytes) -> None:
@@ -68,16 +84,18 @@ class Reader(abc.ABC):
         self._decode(chunk)
         drafts = self._drafts
         if self.streams_arguments and drafts:
-            self._stream_arguments(drafts[-1])
+            for draft in drafts[self._streaming :]:
+                self._stream_arguments(draft)
+            self._streaming = len(drafts) - 1
         # Once the verdict is in, there is nothing left to start early.
         while self._finish is None and self._announced < len(drafts) and drafts[self._announced].ended:
             self._emit(drafts[self._announced].call())
             self._announced += 1
 
     def _stream_arguments(self, draft: Draft) -> None:
-        if fresh := draft.fragments[draft.streamed :]:
-            self._emit(ArgumentsDelta(draft.name, "".join(fresh), not draft.streamed))
-            draft.streamed += len(fresh)
+        if fresh := "".join(draft.fragments[draft.streamed :]):
+            self._emit(ArgumentsDelta(draft.name, fresh, not draft.streamed))
+            draft.streamed = len(draft.fragments)
 
     @abc.abstractmethod
     def _decode(self, chunk: bytes) -> None: ...

@@ -54,22 +54,23 @@ class Endpoint:
     async def _read(self, reader: Reader, response: RawResponseMessage, content: aiohttp.StreamReader) -> Reply:
         if response.code >= 300:
             raise await _refusal(response, content)
-        size = 0
+        size, has_begun = 0, False
         whole: list[bytes] | None = None
         try:
             while chunk := await content.readany():
-                # Some servers keep a whole response alive with leading spaces, and some mislabel a stream.
-                if not size and chunk.lstrip()[:1] in (b"{", b"<", b""):
-                    kind = response.headers.get("Content-Type", "")
-                    if "html" in kind:
-                        raise ModelError("the server sent a web page. Check that the address is that of the API")
-                    whole = [] if "json" in kind else None
                 size += len(chunk)
                 if size > self._max_bytes:
                     raise ModelError(
                         f"the reply passed {self._max_bytes:,} bytes without ending. "
                         "Raise the model's max_reply_bytes= if that is expected"
                     )
+                if not has_begun:
+                    # Some servers keep a whole response alive with leading spaces, and many mislabel what they send.
+                    if not (first := chunk.lstrip()[:1]):
+                        continue
+                    if first == b"<" and "html" in response.headers.get("Content-Type", ""):
+                        raise ModelError("the server sent a web page. Check that the address is that of the API")
+                    has_begun, whole = True, [] if first == b"{" else None
                 if whole is None:
                     reader.feed(chunk)
                 else:

@@ -4,20 +4,12 @@ from __future__ import annotations
 
 from ferrule.models.arguments import arguments_object, arguments_text
 from ferrule.models.faults import ended_early, provider_error
-from ferrule.models.messages import Finish, Opaque, Part, Reply, Text, Usage
+from ferrule.models.messages import Opaque, Part, Reply, Text, Usage
 from ferrule.models.model import Emit, TextDelta, ThinkingDelta
 from ferrule.models.sse import EventReader
 from ferrule.models.stream import Block, Draft
+from ferrule.models.verdicts import count, finish_of
 from ferrule.text import Json
-
-_FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-    "schema_enforcement_failed": "invalid",
-    "pause_turn": "pause",
-    "compaction": "pause",
-}
 
 
 class AnthropicReader(EventReader):
@@ -32,7 +24,10 @@ class AnthropicReader(EventReader):
             raise provider_error(body)
         for index, block in enumerate(body["content"]):
             self._start_block(index, block)
-        self._finish, self._usage = _FINISHES.get(body.get("stop_reason") or "", "stop"), body.get("usage") or {}
+        for call in self._drafts:
+            call.ended = True
+        # Without a reason, it is a snapshot of a stream that had not ended.
+        self._finish, self._usage = finish_of(body.get("stop_reason") or "length"), body.get("usage") or {}
         if self._finish == "length" and self._blocks and (draft := self._blocks[-1].draft):
             draft.cut_off()
 
@@ -49,8 +44,8 @@ class AnthropicReader(EventReader):
             self._usage = data["message"].get("usage") or {}
         elif kind == "message_delta":
             if reason := data["delta"].get("stop_reason"):
-                self._finish = _FINISHES.get(reason, "stop")
-            self._usage |= {key: count for key, count in (data.get("usage") or {}).items() if count is not None}
+                self._finish = finish_of(reason)
+            self._usage |= {key: value for key, value in (data.get("usage") or {}).items() if value is not None}
         elif data.get("error"):
             raise provider_error(data)
 
@@ -90,10 +85,10 @@ class AnthropicReader(EventReader):
             [block.draft.call() if block.draft else _part(block.whole()) for block in self._blocks],
             self._finish,
             Usage.from_uncached(
-                usage.get("input_tokens"),
-                usage.get("output_tokens"),
-                usage.get("cache_read_input_tokens"),
-                usage.get("cache_creation_input_tokens"),
+                count(usage.get("input_tokens")),
+                count(usage.get("output_tokens")),
+                count(usage.get("cache_read_input_tokens")),
+                count(usage.get("cache_creation_input_tokens")),
             ),
         )
 

@@ -9,20 +9,11 @@ import jiter
 from ferrule.models.arguments import arguments_object, arguments_text
 from ferrule.models.dialects.aws_frames import Frames
 from ferrule.models.faults import ended_early, provider_error
-from ferrule.models.messages import Finish, Opaque, Part, Reply, Text, Usage
+from ferrule.models.messages import Opaque, Part, Reply, Text, Usage
 from ferrule.models.model import Emit, TextDelta, ThinkingDelta
 from ferrule.models.stream import Block, Draft, Reader
+from ferrule.models.verdicts import count, finish_of
 from ferrule.text import Json
-
-_FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "guardrail_intervened": "refusal",
-    "content_filtered": "refusal",
-    "refusal": "refusal",
-    "malformed_model_output": "invalid",
-    "malformed_tool_use": "invalid",
-}
 
 
 class BedrockReader(Reader):
@@ -55,7 +46,9 @@ class BedrockReader(Reader):
             else:
                 for words in block.get("citationsContent", {}).get("content", [block]):
                     self._read_delta(index, words)
-        self._finish, self._usage = _FINISHES.get(body["stopReason"], "stop"), body.get("usage") or {}
+        for each in self._drafts:
+            each.ended = True
+        self._finish, self._usage = finish_of(body["stopReason"]), body.get("usage") or {}
         if self._finish == "length" and self._blocks and (draft := self._blocks[-1][1].draft):
             draft.cut_off()
 
@@ -68,7 +61,7 @@ class BedrockReader(Reader):
             if (block := self._open.get((data["contentBlockIndex"], "toolUse"))) and block.draft:
                 block.draft.ended = True
         elif kind == "messageStop":
-            self._finish = _FINISHES.get(data["stopReason"], "stop")
+            self._finish = finish_of(data["stopReason"])
         elif kind == "metadata":
             self._usage = data.get("usage") or {}
         elif kind.endswith("Exception"):
@@ -115,10 +108,10 @@ class BedrockReader(Reader):
             [block.draft.call() if block.draft else _part(kind, block) for kind, block in self._blocks],
             self._finish,
             Usage.from_uncached(
-                usage.get("inputTokens"),
-                usage.get("outputTokens"),
-                usage.get("cacheReadInputTokens"),
-                usage.get("cacheWriteInputTokens"),
+                count(usage.get("inputTokens")),
+                count(usage.get("outputTokens")),
+                count(usage.get("cacheReadInputTokens")),
+                count(usage.get("cacheWriteInputTokens")),
             ),
         )
 

@@ -10,6 +10,7 @@ from ferrule.models.messages import Finish, Opaque, Part, Reply, Text, Usage
 from ferrule.models.model import Emit, TextDelta, ThinkingDelta
 from ferrule.models.sse import EventReader
 from ferrule.models.stream import Block, Draft
+from ferrule.models.verdicts import count
 from ferrule.text import Json
 
 _MOST_CONTINUATIONS = 16
@@ -120,11 +121,13 @@ class GeminiReader(EventReader):
         if not self._open:
             for index, step in enumerate(interaction.get("steps") or ()):
                 self._start_step(index, step)
+                if draft := self._open[index].draft:
+                    draft.ended = True
         if self._finish in ("refusal", "invalid"):
             return
         if status in _FINISHES:
-            self._finish = _FINISHES[status]
-            self._token = interaction.get("continuation_token") if status == "requires_continuation" else None
+            self._finish, token = _FINISHES[status], interaction.get("continuation_token") or self._token
+            self._token = token if status == "requires_continuation" else None
         else:
             self._read_error((interaction.get("errors") or [f"the interaction ended as {status!r}"])[0])
 
@@ -145,11 +148,11 @@ class GeminiReader(EventReader):
         return {"continuation_token": token}
 
     def _total_usage(self) -> Usage:
-        count = self._usage.get
+        given = self._usage.get
         usage = Usage(
-            (count("total_input_tokens") or 0) + (count("total_tool_use_tokens") or 0),
-            (count("total_output_tokens") or 0) + (count("total_thought_tokens") or 0),
-            count("total_cached_tokens") or 0,
+            count(given("total_input_tokens")) + count(given("total_tool_use_tokens")),
+            count(given("total_output_tokens")) + count(given("total_thought_tokens")),
+            count(given("total_cached_tokens")),
         )
         return self._earlier_usage + usage if self._used_tokens else usage
 

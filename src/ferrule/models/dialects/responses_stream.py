@@ -18,37 +18,53 @@ _VERDICTS = ("response.completed", "response.incomplete", "response.failed")
 _THINKING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
 
+class _Item:
+    __slots__ = ("draft", "ended", "fields", "words")
+
+    def __init__(self, fields: Json) -> None:
+        self.fields, self.ended = fields, False
+        self.words: list[str] = []
+        self.draft = Draft("", "")
+
+    def is_continued_by(self, fields: Json) -> bool:
+        """For servers that give one item a new id in every event, and those that give two items one index."""
+        call_ids = {self.fields.get("call_id"), fields.get("call_id")} - {None, ""}
+        return not self.ended and self.fields["type"] == fields["type"] and len(call_ids) < 2
+
+
 class ResponsesReader(EventReader):
     # Each repeats every tool's schema.
     ignored = (b'data: {"type":"response.created"', b'data: {"type":"response.in_progress"')
 
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
-        self._items: dict[int, Json] = {}
-        self._ended: set[int] = set()
-        self._calls: dict[int, Draft] = {}
-        self._words: dict[int, list[str]] = {}
+        self._items: list[_Item] = []
+        self._by_index: dict[int, _Item] = {}
+        self._by_id: dict[tuple[int, str | None], _Item] = {}
         self._refused = False
         self._usage: Json = {}
 
     def feed_whole(self, body: Json) -> None:
         if "output" not in body:
             raise provider_error(body)
-        self._read_verdict(body, body.get("status") or "completed")
+        self._read_verdict(body, "completed")
 
     def event(self, data: Json) -> None:
         kind = data.get("type")
         if kind == "response.output_text.delta":
             self._read_words(data.get("output_index", 0), data["delta"])
         elif kind == "response.function_call_arguments.delta":
-            self._calls[data["output_index"]].fragments.append(data["delta"])
+            self._by_index[data["output_index"]].draft.fragments.append(data["delta"])
         elif kind == "response.output_item.added":
             self._read_item(data["output_index"], data["item"])
         elif kind == "response.output_item.done":
             self._end_item(data["output_index"], data["item"])
         elif kind == "response.function_call_arguments.done":
-            draft = self._calls[data["output_index"]]
-            draft.fragments, draft.ended = [data["arguments"]], bool(data["arguments"])
+            index = data["output_index"]
+            draft = (self._by_id.get((index, data.get("item_id"))) or self._by_index[index]).draft
+            if arguments := data["arguments"]:
+                draft.replace(arguments)
+                draft.ended = True
         elif kind in _VERDICTS:
             self._read_verdict(data["response"], kind.removeprefix("response."))
         elif kind in _THINKING:
@@ -60,38 +76,49 @@ class ResponsesReader(EventReader):
             raise provider_error(data)
 
     def _read_words(self, index: int, text: str) -> None:
-        if (words := self._words.get(index)) is None:
-            words = self._words[index] = []
-            self._items.setdefault(index, {"type": "message"})
-        words.append(text)
+        item = self._by_index.get(index)
+        if item is None or item.fields["type"] != "message":
+            item = self._read_item(index, {"type": "message"})
+        item.words.append(text)
         self._emit(TextDelta(text))
 
-    def _read_item(self, index: int, item: Json) -> None:
-        self._items[index] = item
-        if item["type"] != "function_call":
-            return
-        if (draft := self._calls.get(index)) is None:
-            draft = self._calls[index] = Draft(item.get("call_id"), item.get("name"))
-            self._drafts.append(draft)
-        draft.id, draft.name = item.get("call_id") or draft.id, item.get("name") or draft.name
-        draft.extra = {key: value for key, value in item.items() if value and key not in _CALL_FIELDS} or None
-        if arguments := item.get("arguments"):
-            draft.fragments = [arguments_text(arguments)]
+    def _read_item(self, index: int, fields: Json) -> _Item:
+        identity = _identity(fields)
+        item = self._by_id.get((index, identity)) or self._by_index.get(index)
+        if item is None or not ((index, identity) in self._by_id or item.is_continued_by(fields)):
+            item = self._by_index[index] = _Item(fields)
+            self._items.append(item)
+            if fields["type"] == "function_call":
+                self._drafts.append(item.draft)
+        if identity:
+            self._by_id[index, identity] = item
+        if phase := item.fields.get("phase"):
+            fields["phase"] = fields.get("phase") or phase
+        item.fields = fields
+        if fields["type"] == "function_call":
+            draft = item.draft
+            draft.id, draft.name = fields.get("call_id") or draft.id, fields.get("name") or draft.name
+            draft.extra = {key: value for key, value in fields.items() if value and key not in _CALL_FIELDS} or None
+            if arguments := fields.get("arguments"):
+                draft.replace(arguments_text(arguments))
+        return item
 
-    def _end_item(self, index: int, item: Json) -> None:
-        self._read_item(index, item)
-        self._ended.add(index)
-        if item["type"] == "function_call":
-            self._calls[index].ended = item.get("status") != "incomplete"
-        elif item["type"] == "message":
-            content = item.get("content") or ()
+    def _end_item(self, index: int, fields: Json) -> None:
+        item = self._read_item(index, fields)
+        item.ended = True
+        if fields["type"] == "function_call":
+            item.draft.ended = fields.get("status") in (None, "completed")
+        elif fields["type"] == "message":
+            content = fields.get("content") or ()
             self._refused |= any(part.get("type") == "refusal" for part in content)
             if text := "".join([part.get("text") or part.get("refusal") or "" for part in content]):
-                if index not in self._words:
+                if not item.words:
                     self._emit(TextDelta(text))
-                self._words[index] = [text]
+                item.words = [text]
 
     def _read_verdict(self, response: Json, status: str) -> None:
+        if status == "completed":  # The event's name and the response may disagree, and the worse one holds.
+            status = response.get("status") or status
         self._usage = response.get("usage") or {}
         error = response.get("error")
         if isinstance(error, dict) and error.get("code") in _POLICY_BLOCKS:
@@ -102,28 +129,41 @@ class ResponsesReader(EventReader):
             self._finish = _INCOMPLETE.get((response.get("incomplete_details") or {}).get("reason"), "length")
         else:
             self._finish = "stop"
-        # A list that lacks streamed items has other positions, and reading it would repeat some.
-        output = response.get("output") or []
-        if len(output) >= len(self._items) and max(self._items, default=-1) < len(output):
-            for index, item in enumerate(output):
-                if index not in self._ended:
-                    self._end_item(index, item)
+        self._read_output(response.get("output") or [])
+
+    def _read_output(self, output: list[Json]) -> None:
+        """Take what the stream left out, unless the list has other positions, so that reading it would repeat some."""
+        streamed = self._by_index
+        if len(streamed) < len(self._items) or max(streamed, default=-1) >= len(output):
+            return
+        known = {identity for _, identity in self._by_id}
+        for index, fields in enumerate(output):
+            item = streamed.get(index)
+            if item.is_continued_by(fields) if item else _identity(fields) not in known:
+                self._end_item(index, fields)
 
     def close(self) -> Reply:
         self.flush()
-        if self._finish is None:
+        if (finish := self._finish) is None:
             raise ended_early()
         parts: list[Part] = []
-        for index, item in self._items.items():
-            if index in self._calls:
-                parts.append(self._calls[index].call())
-            elif item["type"] == "message":
-                if text := "".join(self._words.get(index, ())):
-                    parts.append(Text(text, _message_fields(item)))
-            elif index in self._ended:  # Until then, encrypted reasoning may be partial.
-                parts.append(Opaque(item))
-        finish = "refusal" if self._refused else self._finish
-        return Reply(parts, finish, read_usage(self._usage, "input_tokens", "output_tokens"))
+        for item in self._items:
+            if item.fields["type"] == "function_call":
+                if not item.draft.ended:
+                    item.draft.cut_off()
+                    finish = "refusal" if finish == "refusal" else "length"
+                parts.append(item.draft.call())
+            elif item.fields["type"] == "message":
+                if text := "".join(item.words):
+                    parts.append(Text(text, _message_fields(item.fields)))
+            elif item.ended:  # Until then, encrypted reasoning may be partial.
+                parts.append(Opaque(item.fields))
+        usage = read_usage(self._usage, "input_tokens", "output_tokens")
+        return Reply(parts, "refusal" if self._refused else finish, usage)
+
+
+def _identity(fields: Json) -> str | None:
+    return fields.get("id") or fields.get("call_id")
 
 
 def _message_fields(item: Json) -> Json | None:
