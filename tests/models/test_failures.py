@@ -50,6 +50,10 @@ async def test_the_wait_that_is_asked_for_is_kept(provider):
         (refusal("No such model", 404), "Check the model's name"),
         (refusal("Later", 429, Retry_After="3600"), "Try again in 3600 s"),
         (refusal("Never", 500, x_should_retry="false"), "Never"),
+        (refusal("Not implemented", 501), "HTTP 501"),
+        (whole({"error": {"code": "billing_not_active", "message": "Not active"}}, 429), "Not active"),
+        (refusal("Your project has exceeded its monthly spending cap.", 429), "spending cap"),
+        (refusal("Request too large for gpt-5 on tokens per min (TPM)", 429), "too large"),
         (refusal("This model takes no image"), "no image"),
     ],
 )
@@ -107,7 +111,7 @@ async def test_no_arguments_mean_an_empty_object_only_in_a_finished_reply(provid
 
 
 async def test_a_server_that_does_not_stream(provider, wire):
-    kept_alive = whole(wire.whole("Mild"))
+    kept_alive = Response(whole(wire.whole("Mild")).chunks, content_type="text/plain")
     kept_alive.chunks.insert(0, b"\n  ")
     provider.server.script(whole(wire.whole(weather_in("Oslo"))), kept_alive)
     assert (await provider.agent(weather).run("Weather?")).output == "Mild"

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ferrule.errors import ModelError
 from ferrule.text import shorten
 
 _TRANSIENT_STATUSES = frozenset({408, 409, 424, 429})
+_LASTING_STATUSES = frozenset({501, 505})
+# A limit that no wait of a minute or two will lift. "billing" alone is no sign: Google names it for any rate limit.
 _OUT_OF_QUOTA = (
     "insufficient_quota",
     "credit_balance_exhausted",
     "enforced_spend_limit_reached",
     "contract_spend_limit_reached",
     "quota_exceeded",
-    "PerDay",
+    "billing_not_active",
+    "billing_hard_limit_reached",
+    "spending cap",
+    "spending limit",
+    "insufficient balance",
+    "request too large for",
+    "perday",
     "tokens per day",
 )
 # An error inside a stream has no status of its own, only a name. One that is not listed may pass.
@@ -48,23 +57,35 @@ def provider_error(body: Any, status: int | None = None) -> ModelError:
     if isinstance(body, list) and body:
         body = body[0]  # Google's gateway wraps its errors.
     error = (body.get("error") or body) if isinstance(body, dict) else body
-    message = described = str(error)
+    message = str(error)
     if isinstance(error, dict):
         message = str(error.get("message") or error.get("Message") or error)
         status = status or _status_of(error)
+    texts = list(_texts("", error))
+    said = "\n".join(text for key, text in texts if key != "failed_generation").lower()
+    may_pass = status is None or (status >= 500 and status not in _LASTING_STATUSES) or status in _TRANSIENT_STATUSES
     # A model that wrote a bad call may well write a good one next time.
-    transient = status is None or status >= 500 or status in _TRANSIENT_STATUSES or "tool_use_failed" in described
-    delay = re.search(r"'retryDelay': '(\d+(?:\.\d+)?)s'", described)
+    transient = (may_pass or "tool_use_failed" in said) and not any(mark in said for mark in _OUT_OF_QUOTA)
+    delays = (float(text[:-1]) for key, text in texts if key == "retryDelay" and re.fullmatch(r"\d+(\.\d+)?s", text))
     return ModelError(
-        shorten(" ".join(message.split()), 500),
-        status=status,
-        transient=transient and not any(mark in described for mark in _OUT_OF_QUOTA),
-        retry_after=float(delay[1]) if delay else None,
+        shorten(" ".join(message.split()), 500), status=status, transient=transient, retry_after=next(delays, None)
     )
 
 
 def ended_early() -> ModelError:
     return ModelError("the stream ended before the reply did", transient=True)
+
+
+def _texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Every string in an error with its key, since each provider nests its codes in a way of its own."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, member in value.items():
+            yield from _texts(name, member)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(key, item)
 
 
 def _status_of(error: dict[str, Any]) -> int | None:
