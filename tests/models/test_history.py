@@ -5,6 +5,7 @@ import json
 import pytest
 
 from ferrule import Agent, File, tool
+from ferrule.errors import ModelError
 from ferrule.models import Reply, Text, ToolCall, ToolResult, ToolResults, UserMessage, turns
 from ferrule.models import history as history_module
 from ferrule.models.model import Retrying
@@ -153,6 +154,8 @@ async def test_bedrock_models_that_want_results_alone(providers):
     [
         (400, "Invalid content type. image_url is only supported by certain models."),
         (404, "No endpoints found that support image input"),
+        (400, "messages.2.content.0.image.source.base64: image exceeds 5 MB maximum"),
+        (400, "llama-3 is not a multimodal model"),
         (500, "image input is not supported"),
     ],
 )
@@ -166,6 +169,29 @@ async def test_a_model_that_refuses_images_gets_the_placeholder(provider, status
     assert [PICTURE.base64 in str(body) for body in provider.bodies()] == [False, True, False, False]
     # The fault may have been that one image's, so other conversations still get theirs.
     assert PICTURE.base64 in str(await provider.sent(UserMessage("Hi"), *exchange(PICTURE), model=model))
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["On-demand isn't supported. Use provisioned throughput", "Invalid revision 12", "Invalid model llama-3.2-vision"],
+)
+async def test_an_error_about_something_else_costs_no_images(provider, message):
+    provider.server.script(refusal(message))
+    with pytest.raises(ModelError, match=message):
+        await provider.ask(UserMessage("Hi"), *exchange(PICTURE))
+    assert len(provider.server.requests) == 1
+
+
+async def test_after_a_500_the_same_request_is_tried_first(provider):
+    provider.server.script(*[refusal("image input is not supported", 500)] * 2)
+    await provider.sent(UserMessage("Hi"), *exchange(PICTURE))
+    assert [PICTURE.base64 in str(body) for body in provider.bodies()] == [True, True, False]
+
+
+@pytest.mark.parametrize("media_type", ["image/gif", "audio/x-wav", "video/mp4"])
+async def test_gemini_gets_a_placeholder_for_what_it_may_refuse(providers, media_type):
+    file = File(b"some bytes", media_type)
+    assert file.base64 not in str(await providers["gemini"].sent(UserMessage("Hi"), *exchange(file)))
 
 
 async def test_reasoning_that_the_provider_no_longer_takes_is_dropped(provider):

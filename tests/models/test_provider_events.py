@@ -2,8 +2,9 @@
 
 import pytest
 
+from ferrule import Runtime, tool
 from ferrule.errors import ModelError
-from ferrule.models import Opaque, ToolCall, Usage, UserMessage
+from ferrule.models import Opaque, Reply, Text, ToolCall, Usage, UserMessage
 from tests.models.provider import offer, read, read_whole, weather, weather_in
 from tests.models.wires import ANTHROPIC, BEDROCK, GEMINI, RESPONSES, Call, Think, frame, named
 
@@ -72,6 +73,50 @@ async def test_a_paused_anthropic_turn_is_sent_back_to_go_on(providers):
     }
 
 
+async def test_a_server_tool_call_that_got_no_result_is_left_out(providers):
+    provider = providers["anthropic"]
+    search = Opaque({"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}})
+    provider.will_say("Found.")
+    rest = await provider.ask()
+    start = [UserMessage("Search"), Reply([Text("Looking."), search], "pause", provider=rest.provider)]
+    for following, is_kept in [([], True), ([UserMessage("Stop")], False), ([rest, UserMessage("More")], True)]:
+        text = str(await provider.sent(*start, *following))
+        assert ("Looking." in text, "srvtoolu_1" in text) == (True, is_kept)
+
+
+@pytest.mark.parametrize("arguments", ["", '{"table": "tm"}'])
+@pytest.mark.parametrize("stop", [None, "steered"])
+async def test_a_responses_call_that_is_incomplete_does_not_run(arguments, stop):
+    body = RESPONSES.whole(Call("purge", arguments), stop=stop)
+    body["output"][0]["status"] = "incomplete"
+    purge = tool(lambda table="ALL": table, name="purge", effect="reversible", approval="never")
+    assert [outcome.code for outcome in await Runtime([purge]).execute(body)] == ["cut_off"]
+
+
+def test_a_completed_event_may_hold_an_incomplete_response():
+    event = named({"type": "response.completed", "response": RESPONSES.whole("Half", stop="max_output_tokens")})
+    assert read(RESPONSES, [event])[0].finish == "length"
+
+
+def test_responses_calls_that_share_an_index_stay_apart():
+    calls = [weather_in("Oslo", "a"), weather_in("Rome", "b")]
+    events = [event.replace(b'"output_index": 1', b'"output_index": 0') for event in RESPONSES.events(*calls)]
+    assert read(RESPONSES, events)[0] == read(RESPONSES, RESPONSES.events(*calls))[0]
+
+
+def test_each_responses_message_keeps_its_phase():
+    events = [
+        *[event.replace(b"final_answer", b"commentary") for event in RESPONSES.item(0, "Looking.")],
+        *RESPONSES.item(1, "Mild."),
+        *RESPONSES.closing([], None),
+    ]
+    parts = read(RESPONSES, events)[0].parts
+    assert [(part.text, part.extra["phase"]) for part in parts] == [
+        ("Looking.", "commentary"),
+        ("Mild.", "final_answer"),
+    ]
+
+
 def test_responses_items_that_appear_only_in_the_verdict():
     items = (Think("Hm"), "Words", weather_in("Oslo"))
     assert read(RESPONSES, RESPONSES.closing(items, None))[0] == read(RESPONSES, RESPONSES.events(*items))[0]
@@ -102,7 +147,7 @@ async def test_reasoning_that_is_only_an_id_is_dropped_with_the_ids_that_need_it
     reply = await provider.ask()
     del reply.parts[0].data["encrypted_content"]
     body = await provider.sent(UserMessage("Hello"), reply, UserMessage("More"))
-    assert body["input"][1:-1] == [{"role": "assistant", "content": "Words", "phase": "commentary"}]
+    assert body["input"][1:-1] == [{"role": "assistant", "content": "Words", "phase": "final_answer"}]
 
 
 def test_bedrocks_redacted_reasoning_is_joined_as_bytes():

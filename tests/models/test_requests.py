@@ -131,6 +131,26 @@ async def test_options_are_merged_with_ferrules_own_fields(provider, wire):
     assert "parallel_tool_calls" not in await provider.sent(model=provider.model(options=options))
 
 
+@pytest.mark.parametrize(("dialect", "key"), [("anthropic", "system"), ("gemini", "system_instruction")])
+async def test_an_option_adds_to_the_instructions(providers, dialect, key):
+    provider = providers[dialect]
+    body = await provider.sent(model=provider.model(options={key: "Second"}), instructions="First")
+    assert 0 <= str(body[key]).index("First") < str(body[key]).index("Second")
+
+
+async def test_waiting_for_arguments_leaves_the_cached_prefix_alone(provider, wire):
+    plain, watched = [await provider.sent(tools=offer(weather), streams_arguments=it) for it in (False, True)]
+    if wire.dialect == "gemini":
+        assert watched["generation_config"].pop("stream_function_call_arguments")
+    assert watched == plain
+
+
+async def test_a_gemini_model_that_cannot_stream_arguments(providers):
+    provider = providers["gemini"]
+    provider.server.script(refusal("stream_function_call_arguments is not supported"))
+    assert "stream_function" not in str(await provider.sent(tools=offer(weather), streams_arguments=True))
+
+
 async def test_streaming_can_be_turned_off(provider, wire):
     provider.server.script(whole(wire.whole("Hi")))
     assert (await provider.ask(model=provider.model(options={"stream": False}))).text == "Hi"

@@ -50,6 +50,7 @@ class Turn(NamedTuple):
     """JSON objects, one or several to an entry."""
     toolkit: Toolkit
     choice: ToolChoice
+    streams_arguments: bool
 
 
 class Codec(abc.ABC):
@@ -69,6 +70,10 @@ class Codec(abc.ABC):
     @abc.abstractmethod
     def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
         """History items, or none if nothing can be sent. Only its own provider is sent what is opaque."""
+
+    def abandoned(self, reply: Reply) -> Reply | None:
+        """An unfinished reply as it must be sent if the model never went on with it. None if that is no different."""
+        return None
 
     @abc.abstractmethod
     def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:

@@ -13,12 +13,24 @@ from ferrule.models.turns import toolkit_for
 
 # OpenRouter answers an image for a text model with 404, and llama.cpp with 500.
 _STATUSES = frozenset({400, 404, 413, 415, 422, 500})
-_FILES = r"image|vision|multi-?modal|\bdocuments?\b|\bpdf\b|file_data|media.?type|content must be a string"
+# A file has to be named as a word of its own, near a complaint: "provisioned" and "llama-vision" name none.
+_FILE = (
+    r"(?<![\w-])(?:(?:input_)?(?:images?|image_url|file_data)|input_file|vision|multi-?modal|documents?|pdfs?"
+    r"|(?:media|mime).?type)(?![\w-])"
+)
+_COMPLAINT = (
+    r"support|invalid|not (?:a )?(?:valid|allowed|enabled)|accept|too (?:large|big|many)|exceed|at most"
+    r"|(?:could not|cannot|unable to|failed to) (?:be )?(?:process|decode|load|read)|unknown variant|not match"
+)
+_FILES = (
+    rf"{_FILE}.{{0,80}}(?:{_COMPLAINT})|(?:{_COMPLAINT}).{{0,80}}{_FILE}|not a multi-?modal|content must be a string"
+)
 _REASONING = (
     r"bound to a different conversation|thinking.{0,3} block|thought.?signature|encrypted.content"
     r"|reasoning.?content|item of type .reasoning"
 )
 _FORCING = r"tool_?choice"
+_STREAMED_ARGUMENTS = r"stream_?function_?call_?arguments"
 _CACHING = r"cache_control|cachePoint|prompt caching"
 _OUTPUT = r"response_format|json_schema|output_?config|text\.format|structured output"
 _STRICTNESS = (
@@ -43,6 +55,9 @@ def concede(error: ModelError, request: ModelRequest, target: Target) -> str | N
     if request.tool_choice.mode == "required" and profile.forces_calls and blames(_FORCING):
         target.profile = profile._replace(forces_calls=False)
         return "a forced tool choice"
+    if request.streams_arguments and profile.streams_arguments and blames(_STREAMED_ARGUMENTS):
+        target.profile = profile._replace(streams_arguments=False)
+        return "streamed arguments"
     if profile.cache_points and blames(_CACHING):
         target.profile = profile._replace(cache_points=())
         return "prompt caching"

@@ -25,7 +25,11 @@ def encode_history(messages: Sequence[Message], target: Target, reminder: str = 
     for at in range(len(items), len(messages)):
         message = messages[at]
         if (encoded := message.encoded.get(target)) is None:
-            encoded = message.encoded[target] = _encode(message, messages[at - 1], target)
+            if abandoned := _abandoned(message, target):  # It depends on what follows, so it is not kept.
+                goes_on = _goes_on(messages[at + 1], target) if at + 1 < len(messages) else not reminder
+                encoded = _encode(message if goes_on else abandoned, messages[at - 1], target)
+            else:
+                encoded = message.encoded[target] = _encode(message, messages[at - 1], target)
         items.append(encoded)
     if reminder:
         messages, items = [*messages, UserMessage(reminder)], [*items, _words(reminder, target, from_user=True)]
@@ -49,6 +53,16 @@ def strip(messages: Sequence[Message], chosen: Sequence[Message], target: Target
 
 def is_own(message: Message, target: Target) -> bool:
     return type(message) is Reply and message.provider == target.provider and (target, "bare") not in message.encoded
+
+
+def _abandoned(message: Message, target: Target) -> Reply | None:
+    if type(message) is Reply and message.finish != "stop" and is_own(message, target) and not message.calls:
+        return target.codec.abandoned(message)
+    return None
+
+
+def _goes_on(following: Message, target: Target) -> bool:
+    return type(following) is Reply and is_own(following, target) and not following.reminder
 
 
 def _encode(message: Message, previous: Message, target: Target) -> bytes:

@@ -23,6 +23,8 @@ class Profile(NamedTuple):
     files_in_results: bool = True
     """Otherwise they follow the results, in a message of their own."""
     error_status: bool = True
+    streams_arguments: bool = True
+    """Whether Gemini may be asked to send a call's arguments in pieces."""
     alternates: bool = False
     """The user and the model must take turns, and results count as the user's turn."""
     short_ids: bool = False
@@ -84,13 +86,13 @@ def _claude(model: str, *, is_direct: bool) -> Profile:
     is_claude = "claude" in model
     found = re.search(r"(?<!\d)(\d)(?:[-.](\d)(?!\d))?", model.partition("claude")[2])
     version = (int(found[1]), int(found[2] or 0)) if found else (5, 0)
-    is_story = "fable" in model or "mythos" in model
+    is_fable_or_mythos = "fable" in model or "mythos" in model
     is_strict = version >= (4, 1)
     return Profile(
         schemas.CLAUDE_RAISED if is_direct and version >= (5, 6) else schemas.CLAUDE,
         strict_tools=is_strict,
         native_output=is_strict and is_claude,
-        forces_calls="haiku" in model or version < ((5, 1) if is_story else (5, 5)),
+        forces_calls="haiku" in model or version < ((5, 1) if is_fable_or_mythos else (5, 5)),
         max_tokens=4096 if version < (3, 7) else 32_000 if is_claude and version >= (4, 5) else 16_384,
         cache_points=_ALL_POINTS,
     )

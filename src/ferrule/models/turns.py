@@ -25,7 +25,8 @@ def encode_request(request: ModelRequest, target: Target) -> tuple[bytes, str]:
     if request.output and not toolkit.output:
         schema = jiter.to_json(request.output.parameters).decode()
         instructions = f"{instructions or ''}\n\nAnswer with only a JSON object of this schema: {schema}".lstrip()
-    turn = Turn(instructions, encode_history(request.messages, target, reminder), toolkit, choice)
+    history = encode_history(request.messages, target, reminder)
+    turn = Turn(instructions, history, toolkit, choice, request.streams_arguments)
     return target.codec.body(turn, target), reminder
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
 import jiter
@@ -48,15 +49,26 @@ class AnthropicCodec(Codec):
         # An empty message is refused, whereas two user messages in a row are read as one.
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
+    def abandoned(self, reply: Reply) -> Reply | None:
+        """A server tool's call gets its result in the next reply, and is refused without one."""
+        blocks = [part.data for part in reply.parts if isinstance(part, Opaque)]
+        answered = {block.get("tool_use_id") for block in blocks}
+        waiting = [Opaque(it) for it in blocks if it["type"].endswith("_tool_use") and it.get("id") not in answered]
+        parts = [part for part in reply.parts if part not in waiting]
+        return dataclasses.replace(reply, parts=parts) if waiting else None
+
     def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
         return [{"role": "user", "content": [_result(each, wire_id(each.call_id), profile) for each in results]}]
 
-    def message(self, message: ToolResults, _: None = None) -> list[Json]:
+    def message(self, message: ToolResults) -> list[Json]:
         return [{"role": "user", "content": [_result(each, each.call_id, Profile()) for each in message.results]}]
 
     def body(self, turn: Turn, target: Target) -> bytes:
-        instructions, history, toolkit, choice = turn
+        instructions, history, toolkit, choice, _ = turn
         options = target.options
+        if isinstance(more := options.get("system"), str):  # As a block, it is added to the instructions.
+            options = {key: value for key, value in options.items() if key != "system"}
+            options |= {"system": [{"type": "text", "text": more}]} if more.strip() else {}
         caching = _CACHING if target.profile.cache_points else {}
         if "cache_control" in options:
             caching = merge(caching, {"cache_control": options["cache_control"]})

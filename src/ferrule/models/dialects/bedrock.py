@@ -96,7 +96,7 @@ class BedrockCodec(Codec):
         # These models want results alone in their turn.
         return [message, self.words(ACKNOWLEDGEMENT, from_user=False), {"role": "user", "content": following}]
 
-    def message(self, message: ToolResults, _: None = None) -> list[Json]:
+    def message(self, message: ToolResults) -> list[Json]:
         """botocore takes the bytes of a file as they are, and encodes them itself."""
         messages = super().message(message)
         for block in messages[0]["content"]:
@@ -106,7 +106,7 @@ class BedrockCodec(Codec):
         return messages
 
     def body(self, turn: Turn, target: Target) -> bytes:
-        instructions, history, toolkit, choice = turn
+        instructions, history, toolkit, choice, _ = turn
         profile, options = target.profile, target.options
         fields: Json = {"inferenceConfig": {"maxTokens": profile.max_tokens}} if profile.max_tokens else {}
         demands: Json = {}

@@ -64,7 +64,7 @@ class ChatCodec(Codec):
         return [*items, {"role": "user", "content": files}] if files else items
 
     def body(self, turn: Turn, target: Target) -> bytes:
-        instructions, history, toolkit, choice = turn
+        instructions, history, toolkit, choice, _ = turn
         fields: Json = {"model": target.model, "stream": True}
         demands: Json = {}
         if target.options.get("stream", True):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ferrule.media import File
 from ferrule.models.arguments import arguments_object
 from ferrule.models.body import array, encode_object
-from ferrule.models.codec import PDF, VIEWABLE_IMAGES, Codec, Target, Turn, attachments
+from ferrule.models.codec import PDF, Codec, Target, Turn, attachments
 from ferrule.models.dialects.gemini_stream import GeminiReader
 from ferrule.models.messages import Opaque, Reply, Text, ToolResult
 from ferrule.models.profiles import Profile
@@ -17,6 +17,8 @@ from ferrule.text import Json
 
 # "skip_thought_signature_validator" in base64, which Google documents for calls that Gemini did not make.
 _FOREIGN_SIGNATURE = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
+# What Gemini is known to take in a result. Any other file is left as its placeholder.
+_KINDS = {"image/png": "image", "image/jpeg": "image", "image/webp": "image", PDF: "document", "text/csv": "document"}
 
 
 class GeminiCodec(Codec):
@@ -64,15 +66,21 @@ class GeminiCodec(Codec):
         return steps
 
     def body(self, turn: Turn, target: Target) -> bytes:
-        instructions, history, toolkit, choice = turn
+        instructions, history, toolkit, choice, streams_arguments = turn
+        options = target.options
         fields: Json = {"model": target.model, "stream": True, "store": False}
         demands: Json = {}
-        if instructions:
+        if instructions and isinstance(more := options.get("system_instruction"), str):
+            demands["system_instruction"] = f"{instructions}\n\n{more}"
+        elif instructions:
             fields["system_instruction"] = instructions
         if toolkit.encoded:
             fields["tools"] = toolkit.encoded
-            if toolkit.strict == len(toolkit.names):
-                fields["generation_config"] = {"tool_choice": "validated"}
+            config: Json = {"tool_choice": "validated"} if toolkit.strict == len(toolkit.names) else {}
+            if streams_arguments and target.profile.streams_arguments and options.get("stream", True):
+                config["stream_function_call_arguments"] = True
+            if config:
+                fields["generation_config"] = config
         if choice.name:
             demands["generation_config"] = {"tool_choice": {"allowed_tools": {"mode": "any", "tools": [choice.name]}}}
         elif choice.mode != "auto":
@@ -81,7 +89,7 @@ class GeminiCodec(Codec):
             schema = toolkit.output.described_schema
             demands["response_format"] = {"type": "text", "mime_type": "application/json", "schema": schema}
         fields["input"] = array(history)
-        return encode_object(fields, target.options, demands)
+        return encode_object(fields, options, demands)
 
 
 def _id(call_id: str, is_own: bool) -> str:
@@ -89,9 +97,5 @@ def _id(call_id: str, is_own: bool) -> str:
 
 
 def _attachment(file: File) -> Json | None:
-    kind = "image" if file.media_type in VIEWABLE_IMAGES else file.media_type.partition("/")[0]
-    if file.media_type in (PDF, "text/csv"):
-        kind = "document"
-    elif file.media_type not in VIEWABLE_IMAGES and kind not in ("audio", "video"):
-        return None
-    return {"type": kind, "mime_type": file.media_type, "data": file.base64}
+    kind = _KINDS.get(file.media_type)
+    return {"type": kind, "mime_type": file.media_type, "data": file.base64} if kind else None

@@ -48,7 +48,7 @@ class ResponsesCodec(Codec):
         return items
 
     def body(self, turn: Turn, target: Target) -> bytes:
-        instructions, history, toolkit, choice = turn
+        instructions, history, toolkit, choice, _ = turn
         fields: Json = {"model": target.model, "stream": True, "store": False}
         demands: Json = {}
         if toolkit.encoded:
