@@ -17,6 +17,7 @@ CALL = '{"name": "f", "arguments": {"a": 1}}'
         ('Sure. <tool_call>{"name": "f", "arguments": "{\\"a\\": 1}"}', 1),
         (f"```json\n{CALL}\n```", 1),
         (CALL, 1),
+        ('{"type": "function", "name": "f", "parameters": {"a": 1}}', 1),
     ],
 )
 def test_calls_in_text(text, count):
@@ -56,3 +57,30 @@ def test_a_tag_inside_an_argument_is_not_a_call():
 def test_a_long_number_keeps_its_digits():
     [call] = split_markup('<tool_call>{"name": "f", "arguments": {"amount": 0.12345678901234567890123}}')[1]
     assert "0.12345678901234567890123" in call.arguments
+
+
+def test_json_without_a_tag_must_name_a_tool_on_offer():
+    for text in (CALL, f"Here:\n```json\n{CALL}\n```"):
+        assert (has_markup(text, {"f"}), has_markup(text, {"g"})) == (True, False)
+    assert split_markup(CALL, {"g"}) == (CALL, [])
+    assert has_markup(f"<tool_call>{CALL}", {"g"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<\uff5ctool\u2581calls\u2581begin\uff5c>f",
+        "<|tool_calls_section_begin|><|tool_call_begin|>functions.f:0",
+        "<|channel|>commentary to=functions.f <|message|>{}",
+        '<function_calls><invoke name="f"></invoke>',
+        "```tool_code\nf(a=1)\n```",
+        f"I will call it.\n```json\n{CALL}\n```",
+    ],
+)
+def test_markup_that_is_noticed_but_not_read(text):
+    assert has_markup(text, {"f"})
+    assert split_markup(text, {"f"}) == (text, [])
+
+
+def test_leading_space_is_passed_over_once():
+    assert not has_markup("\n" * 1_000_000 + "Hi")  # Hours, if it is tried again from each place.

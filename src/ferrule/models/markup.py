@@ -4,44 +4,61 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
 from ferrule.models.messages import ToolCall
 
-_OPENING = re.compile(
-    r"<tool_call>|<\|tool_call\|>|\[TOOL_CALLS\]|<\|python_tag\|>|<function=(?P<name>[\w.-]{1,128})>"
-    r'|\A\s*(?:```(?:json)?)?(?=[\s\[]*\{\s*"name"\s*:\s*"[^"]{1,128}"\s*,\s*"(?:arguments|parameters)")'
+_TAG = re.compile(r"<tool_call>|<\|tool_call\|>|\[TOOL_CALLS\]|<\|python_tag\|>|<function=(?P<name>[\w.-]{1,128})>")
+_JSON_CALL = (
+    r'(?=[\s\[]*+\{\s*+(?:"type"\s*+:\s*+"function"\s*+,\s*+)?'
+    r'"name"\s*+:\s*+"(?P<tool>[^"]{1,128})"\s*+,\s*+"(?:arguments|parameters)")'
 )
+_BARE = re.compile(rf"\s*+(?:```(?:json)?)?{_JSON_CALL}")
+# These are noticed but never read: other families' formats, and a fenced call that may well be an example.
+_FOREIGN = re.compile(
+    r"<\uff5ctool\u2581calls?\u2581begin|<\|tool_call(?:s_section)?_begin\|>|to=functions\.|<invoke name=|```tool_code"
+)
+_FENCED = re.compile(rf"```(?:json)?{_JSON_CALL}")
 _SPACE = re.compile(r"\s*")
 
 
-def has_markup(text: str) -> bool:
-    return _OPENING.search(text) is not None
+def has_markup(text: str, names: Collection[str] | None = None) -> bool:
+    """JSON that no tag marks as a call counts only if it names one of `names`, the tools on offer."""
+    if _first_opening(text, names) or _FOREIGN.search(text):
+        return True
+    return any(names is None or fenced["tool"] in names for fenced in _FENCED.finditer(text))
 
 
-def split_markup(text: str) -> tuple[str, list[ToolCall]]:
+def split_markup(text: str, names: Collection[str] | None = None) -> tuple[str, list[ToolCall]]:
     """The words before the first markup, and the calls after it, without ids.
 
     Markup that cannot be read ends the list with a call that holds it as arguments, so that the pipeline
     tells the model about it.
     """
     calls: list[ToolCall] = []
-    opening = _OPENING.search(text)
+    opening = _first_opening(text, names)
     words = text[: opening.start()].rstrip() if opening else text
     while opening:
         start = _SPACE.match(text, opening.end()).end()  # type: ignore[union-attr]
+        name = opening.groupdict().get("name")
         try:
             value, end = _DECODER.raw_decode(text, start)
-            if name := opening["name"]:
+            if name:
                 value = {"name": name, "arguments": value}
             calls += [_call(item) for item in (value if isinstance(value, list) else [value])]
         except (ValueError, ArithmeticError, RecursionError):
             named = re.search(r'"name"\s*:\s*"([^"]{1,128})"', text[start:])
-            calls.append(ToolCall("", opening["name"] or (named[1] if named else ""), text[start:] or "{"))
+            calls.append(ToolCall("", name or (named[1] if named else ""), text[start:] or "{"))
             break
-        opening = _OPENING.search(text, end)
+        opening = _TAG.search(text, end)
     return words, calls
+
+
+def _first_opening(text: str, names: Collection[str] | None) -> re.Match[str] | None:
+    bare = _BARE.match(text)
+    return bare if bare and (names is None or bare["tool"] in names) else _TAG.search(text)
 
 
 def _call(item: Any) -> ToolCall:
