@@ -284,3 +284,13 @@ def test_whatever_a_strict_schema_allows_the_tool_takes(subset, schema, random):
     if not (compiled.is_strict and subset.requires_all):
         original = json.dumps(example(schema, schema, random)).replace("$top", wire_name("$top"))
         assert takes(compiled.schema, json.loads(original))
+
+
+def test_an_alias_is_used_wherever_its_property_is_named():
+    alias = wire_name("$top")
+    rules = {"default": {"$top": 1}, "dependentRequired": {"$top": ["$top"]}, "propertyNames": {"pattern": "^[$]"}}
+    spec = ToolSpec("f", "", obj(page=obj(**{"$top": INTEGER}) | rules))
+    page = compile_tools([spec], OPENAI, strict=False).tools[0].schema["properties"]["page"]
+    assert (page["default"], page["dependentRequired"]) == ({alias: 1}, {alias: [alias]})
+    assert takes(page, page["default"])
+    assert '"$top"' in page["properties"][alias]["description"]

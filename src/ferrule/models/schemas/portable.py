@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
+from ferrule.models.schemas.words import add_words, as_json
 from ferrule.names import wire_name
 from ferrule.schema import rebuild, resolve, types_of, walk
 from ferrule.text import Json
@@ -15,6 +17,8 @@ DEFINITIONS = "#/$defs/"
 _DROPPED = frozenset(
     {"$schema", "$id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "discriminator", "nullable"}
 )
+_HOLDS_VALUES = ("default", "const", "enum", "examples")
+_BY_PROPERTY = ("dependentRequired", "dependentSchemas", "dependencies")
 
 
 class Unfit(Exception):
@@ -41,8 +45,34 @@ class _Rewriter:
         if reference := node.pop("$dynamicRef", None) or node.pop("$ref", None):
             node |= self._refer_to(reference)
         _rename_properties(node)
+        self._rename_mentions(node)
         _modernize(node)
         return node
+
+    @functools.cached_property
+    def _aliases(self) -> dict[str, str]:
+        names = (name for node in walk(self._root) for name in node.get("properties", ()))
+        return {name: alias for name in names if (alias := wire_name(name)) != name}
+
+    def _rename_mentions(self, node: Json) -> None:
+        for keyword in _HOLDS_VALUES:
+            if isinstance(node.get(keyword), dict | list):
+                node[keyword] = self._with_aliases(node[keyword])
+        for keyword in node.keys() & _BY_PROPERTY:
+            alias = self._aliases.get
+            node[keyword] = {
+                alias(name, name): [alias(other, other) for other in needs] if isinstance(needs, list) else needs
+                for name, needs in node[keyword].items()
+            }
+        if isinstance(rule := node.get("propertyNames"), dict) and (
+            aliases := [name for name in node.get("properties", ()) if name in self._aliases.values()]
+        ):
+            node["propertyNames"] = {"anyOf": [{"enum": aliases}, rule]}
+
+    def _with_aliases(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._aliases.get(key, key): self._with_aliases(member) for key, member in value.items()}
+        return [self._with_aliases(item) for item in value] if isinstance(value, list) else value
 
     def _refer_to(self, reference: str) -> Json:
         target = self._find(reference)
@@ -76,6 +106,9 @@ def _rename_properties(node: Json) -> None:
     node["properties"] = {wire_name(name): _as_object(member) for name, member in allowed.items()}
     if len(node["properties"]) < len(allowed):
         raise Unfit("one of its parameters is named like another's alias")
+    for name, (alias, member) in zip(allowed, node["properties"].items(), strict=True):
+        if alias != name:
+            add_words(member, f"(Stands for {as_json(name)}.)")
     others = node.get("additionalProperties")
     for name in node.get("required", ()):
         node["properties"].setdefault(name, dict(others) if isinstance(others, dict) else {})
