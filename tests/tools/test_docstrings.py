@@ -80,3 +80,26 @@ def test_a_docstring_in_no_known_style_is_kept_as_it_is():
         "Find.\n\nArgs:\n    just some words",
         [None, None],
     )
+
+
+@pytest.mark.parametrize(
+    ("docstring", "rest"),
+    [
+        ("Parameters\n---\nname : str\n    First.\nlimit\n    Second.\n\nNot on Sundays.", "Not on Sundays."),
+        ("Parameters\n---\nname\n    First.\n\nOther Parameters\n---\nlimit : Second.", ""),
+        ("Parameters\n---\nname\n    First.\nlimit\n    Second.\n\nRaises\n---\nKeyError\n    If.\n\nSlow.", "Slow."),
+        (
+            "Args:\n    name: First.\n    limit: Second.\n\n    IMPORTANT: not in production.",
+            "IMPORTANT: not in production.",
+        ),
+        ("Args:\n    name: First.\n    old: Gone.\n    limit: Second.", "old: Gone."),
+        ("Args:\n    name: First.\n\nKeyword Args:\n    limit: Second.", ""),
+        ("Args:\n    name: First.\nKeyword Arguments:\n    limit: Second.", ""),
+        ("Args:\n    - name: First.\n    - `limit` (int): Second.", ""),
+        ("Args:\n    name - First.\n    limit - Second.", ""),
+        ("Args:\nname: First.\nlimit: Second.\nReturns:\n    name: Its own.", "Returns:\n    name: Its own."),
+        (":param name: First.\n:keyword limit: Second.\n:param old: Gone.", ":param old: Gone."),
+    ],
+)
+def test_text_that_describes_no_parameter_stays_in_the_description(docstring, rest):
+    assert described(f"Find.\n\n{docstring}") == (f"Find.\n\n{rest}".strip(), ["First.", "Second."])

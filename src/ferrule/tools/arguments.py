@@ -6,7 +6,8 @@ import decimal
 import functools
 import itertools
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -25,13 +26,14 @@ if TYPE_CHECKING:
 Converter = Callable[[str], dict[str, Any]]
 
 _MOST_PROBLEMS = 8
+_MAY_ROUND = re.compile(r"[\d.]{16}|\d[eE]-?\d\d")
 _EXACT = decimal.Context(prec=1000, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 
 
 @dataclass(slots=True)
 class Arguments:
     data: Json
-    """As JSON, after any repairs."""
+    """As JSON, after any repairs. Checking it again gives the same values."""
     values: dict[str, Any]
     """As the function's types ask."""
     repairs: list[str]
@@ -93,12 +95,19 @@ class Parameters:
         convert: Turns JSON text that fits the schema into Python values. Without it, they stay JSON.
         shortcut: Does the same, but only for text that certainly fits, and otherwise raises `ValueError`.
             While it succeeds, the schema's validator (7 MB) is not even loaded.
+        decimals: The ids of the parts of the schema that stand for a `Decimal`.
     """
 
-    def __init__(self, schema: Json, convert: Converter | None = None, shortcut: Converter | None = None) -> None:
+    def __init__(
+        self,
+        schema: Json,
+        convert: Converter | None = None,
+        shortcut: Converter | None = None,
+        decimals: Collection[int] = (),
+    ) -> None:
         self.schema = schema
         self._convert, self._shortcut = convert, shortcut
-        self._shape = Shape(schema, [schema])
+        self._shape = Shape(schema, [schema], decimals)
         if shortcut is None:
             self._validator  # noqa: B018  A bad schema is refused at definition.
 
@@ -117,6 +126,9 @@ class Parameters:
             except ValueError:
                 pass
         repairs: list[str] = []
+        if _MAY_ROUND.search(text):
+            data = self._shape.read_exactly(text)
+            text = jiter.to_json(data).decode()
         if self._has_aliases or not self._fits(data):
             data = self._shape.repair(data, repairs)
             if not self._fits(data):

@@ -1,15 +1,13 @@
-"""From Python types to a schema, and from JSON that fits it to values of those types."""
+"""From Python types to a schema, and to the reader of JSON that fits it."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import inspect
-import re
 import types
 import typing
-from collections.abc import Callable, Iterator
-from decimal import Decimal
+from collections.abc import Generator, Iterator
 from typing import Annotated, Any, NotRequired
 
 import jiter
@@ -17,19 +15,19 @@ import pydantic
 import pydantic_core
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from typing_extensions import TypedDict
+from typing_extensions import Doc, TypedDict
 
 from ferrule.errors import ToolDefinitionError
 from ferrule.schema import resolve, walk
 from ferrule.text import Json
-from ferrule.tools.arguments import Parameters, invalid
+from ferrule.tools.arguments import Parameters
 from ferrule.tools.destination import Destination
 from ferrule.tools.docstrings import read_docstring
-from ferrule.tools.shape import join_path
+from ferrule.tools.reader import Reader
 from ferrule.tools.signature import Signature
 
 _PLAIN_FORMS = (list, dict, Annotated, typing.Literal, typing.Union, types.UnionType)
-_LONG_NUMBER = re.compile(r"[\d.]{17}")
+_DECIMAL = "x-decimal"
 
 
 def describe(signature: Signature) -> tuple[str, Parameters, bool]:
@@ -41,49 +39,59 @@ def describe(signature: Signature) -> tuple[str, Parameters, bool]:
                 "Name each parameter, or take one list or dict."
             )
     try:
-        adapter, schema = _compile(signature.parameters)
+        reader, schema, decimals = _compile(signature.parameters)
     except Exception:
         for parameter in signature.parameters:
             _refuse_if_unsupported(parameter)
         raise
-    description, explained = read_docstring(signature.docstring)
+    description, explained = read_docstring(signature.docstring, signature.names)
     properties = schema.setdefault("properties", {})
     for parameter in signature.parameters:
-        if (member := properties.get(parameter.name)) is None:
+        field = FieldInfo.from_annotation(_annotate(parameter))
+        has_default = parameter.default is not parameter.empty and not isinstance(parameter.default, FieldInfo)
+        if has_default and not field.is_required() and field.default != parameter.default:
+            raise ToolDefinitionError(f"parameter {parameter.name!r} has two defaults. Remove the one in Field(...).")
+        key = field.validation_alias if isinstance(field.validation_alias, str) else parameter.name
+        if (member := properties.get(key)) is None:
             continue
-        if explained.get(parameter.name):
-            member.setdefault("description", explained[parameter.name])
-        if parameter.default is not parameter.empty and not isinstance(parameter.default, FieldInfo | None):
+        if text := _note_in(parameter.annotation) or explained.get(parameter.name):
+            member.setdefault("description", text)
+        if has_default and (parameter.default is not None or {"type": "null"} in member.get("anyOf", ())):
             with contextlib.suppress(ValueError):
                 default = pydantic_core.to_jsonable_python(parameter.default)
                 member["default"] = jiter.from_json(jiter.to_json(default, allow_inf_nan=False))
-        elif parameter.default is None and {"type": "null"} in member.get("anyOf", ()):
-            member["default"] = None
     parts = list(_parts([parameter.annotation for parameter in signature.parameters], set()))
-    convert = functools.partial(_convert, adapter.validator.validate_json, any(part is Decimal for part in parts))
     has_destination = any(part is Destination or isinstance(part, Destination) for part in parts)
     shortcut = None
     if all(map(_is_plain, parts)) and not any(isinstance(each.default, FieldInfo) for each in signature.parameters):
-        shortcut = functools.partial(adapter.validator.validate_json, strict=True, extra="forbid")
-    return description, Parameters(schema, convert, shortcut), has_destination
+        shortcut = functools.partial(reader.validate_json, strict=True, extra="forbid")
+    return description, Parameters(schema, reader.read, shortcut, decimals), has_destination
 
 
 def describe_type(kind: Any) -> tuple[Parameters, bool]:
     """A type as an object's parameters, and whether it had to be wrapped as {"value": ...} to be an object."""
     parameter = inspect.Parameter("value", inspect.Parameter.KEYWORD_ONLY, annotation=kind)
     _refuse_if_unsupported(parameter)
-    adapter, schema = _adapt(kind)
+    reader, schema, decimals = _adapt(kind)
     if "$ref" in schema:
         schema = resolve(schema, schema["$ref"]) | {"$defs": schema["$defs"]}
     if is_wrapped := "properties" not in schema:
-        adapter, schema = _compile([parameter])
-    has_decimal = any(part is Decimal for part in _parts([kind], set()))
-    return Parameters(schema, functools.partial(_convert, adapter.validator.validate_json, has_decimal)), is_wrapped
+        reader, schema, decimals = _compile([parameter])
+    return Parameters(schema, reader.read, decimals=decimals), is_wrapped
+
+
+def _note_in(annotation: Any) -> str | None:
+    """The description in `Annotated[int, "how many"]` or `Annotated[int, Doc("how many")]`."""
+    for note in reversed(getattr(annotation, "__metadata__", ())):
+        if isinstance(note, str | Doc):
+            return inspect.cleandoc(note if isinstance(note, str) else note.documentation)
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    return next(filter(None, map(_note_in, typing.get_args(annotation))), None) if is_union else None
 
 
 def _is_plain(part: Any) -> bool:
     """For these, pydantic's strict mode accepts nothing that the schema refuses."""
-    if isinstance(part, str | Destination) or typing.get_origin(part) in _PLAIN_FORMS:
+    if isinstance(part, str | Doc | Destination) or typing.get_origin(part) in _PLAIN_FORMS:
         return True
     return any(part is plain for plain in (str, int, float, bool, list, dict, type(None), Any))
 
@@ -94,63 +102,64 @@ class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def decimal_schema(self, schema: Any) -> Json:
+        generated = super().decimal_schema(schema)
+        for member in generated["anyOf"]:
+            member[_DECIMAL] = True
+        return generated
 
-def _compile(parameters: list[inspect.Parameter]) -> tuple[pydantic.TypeAdapter[Any], Json]:
+    def dataclass_args_schema(self, schema: Any) -> Json:
+        fields = [field for field in schema["fields"] if field.get("init", True)]
+        return super().dataclass_args_schema(schema | {"fields": fields})
+
+
+def _annotate(parameter: inspect.Parameter) -> Any:
+    is_field = isinstance(parameter.default, FieldInfo)
+    return Annotated[parameter.annotation, parameter.default] if is_field else parameter.annotation
+
+
+def _compile(parameters: list[inspect.Parameter]) -> tuple[Reader, Json, set[int]]:
     fields: dict[str, Any] = {}
     for parameter in parameters:
-        if isinstance(parameter.default, FieldInfo):
-            fields[parameter.name] = Annotated[parameter.annotation, parameter.default]
-        elif parameter.default is parameter.empty:
-            fields[parameter.name] = parameter.annotation
+        if parameter.default is parameter.empty or isinstance(parameter.default, FieldInfo):
+            fields[parameter.name] = _annotate(parameter)
         else:  # Left out, so that the function gets its own default object.
             fields[parameter.name] = NotRequired[parameter.annotation]
+    if any(typing.get_origin(part) is Generator for part in _parts(fields.values(), set())):
+        raise ToolDefinitionError("Take a list or an Iterable.")
     return _adapt(TypedDict("Arguments", fields))  # type: ignore[operator]
 
 
-def _adapt(kind: Any) -> tuple[pydantic.TypeAdapter[Any], Json]:
+def _adapt(kind: Any) -> tuple[Reader, Json, set[int]]:
+    """A type's reader, its schema, and the ids of the parts of that which stand for a `Decimal`."""
     adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(kind)
     schema = adapter.json_schema(schema_generator=_Generator)
     for node in walk(schema):
         node.pop("title", None)
         if "properties" in node:
             node.setdefault("additionalProperties", False)
-    return adapter, schema
+    decimals = {id(node) for node in walk(schema) if node.pop(_DECIMAL, False)}
+    return Reader(adapter.core_schema), schema, decimals
 
 
 def _refuse_if_unsupported(parameter: inspect.Parameter) -> None:
     try:
         _compile([parameter])
     except Exception as error:
-        code = getattr(error, "code", None)
-        if code in ("schema-for-unknown-type", "invalid-for-json-schema"):
-            remedy = "Use a JSON type, a dataclass or a pydantic model, or pass the object through Context.deps."
-        else:
-            remedy = str(error).partition("\n")[0]
         raise ToolDefinitionError(
             f"parameter {parameter.name!r} has a type that a model cannot write "
-            f"({inspect.formatannotation(parameter.annotation)}). {remedy}"
+            f"({inspect.formatannotation(parameter.annotation)}). {_remedy(error)}"
         ) from None
 
 
-def _convert(validate: Callable[[str | bytes], dict[str, Any]], has_decimal: bool, text: str) -> dict[str, Any]:
-    try:
-        if has_decimal and _LONG_NUMBER.search(text):
-            # pydantic reads a number as a float first, which would round a long amount.
-            return validate(jiter.to_json(_quote_long_numbers(jiter.from_json(text.encode(), float_mode="decimal"))))
-        return validate(text)
-    except pydantic.ValidationError as error:
-        problems = error.errors(include_url=False, include_input=False, include_context=False)
-        raise invalid(
-            f"{functools.reduce(join_path, problem['loc'], '')}: {problem['msg']}." for problem in problems
-        ) from None
-
-
-def _quote_long_numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _quote_long_numbers(member) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_quote_long_numbers(item) for item in value]
-    return str(value) if isinstance(value, Decimal) and value != Decimal(repr(float(value))) else value
+def _remedy(error: Exception) -> str:
+    if getattr(error, "code", None) in ("schema-for-unknown-type", "invalid-for-json-schema"):
+        return "Use a JSON type, a dataclass or a pydantic model, or pass the object through Context.deps."
+    if isinstance(error, NameError):
+        return f"Define or import {error.name!r} before the function."
+    if "regex parse error" in str(error):
+        return "Check its pattern. For look-around or backreferences, write pattern=re.compile(...)."
+    return str(error).partition("\n")[0]
 
 
 def _parts(annotations: Any, seen: set[int]) -> Iterator[Any]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import jiter
 
+from ferrule.errors import ToolError
 from ferrule.names import wire_name
-from ferrule.schema import resolve
+from ferrule.schema import resolve, types_of
 from ferrule.text import Json
 
 _ALL_TYPES = frozenset({"null", "boolean", "number", "string", "array", "object"})
@@ -26,10 +29,19 @@ _COMBINERS = ("allOf", "anyOf", "oneOf")
 
 
 class Shape:
-    """All the schemas that may apply at one position. Where they differ, it takes the most lenient view."""
+    """All the schemas that may apply at one position. Where they differ, it takes the most lenient view.
 
-    def __init__(self, root: Json, schemas: list[Any], known: dict[tuple[int, ...], Shape] | None = None) -> None:
-        self._root, self._schemas = root, schemas
+    `decimals` holds the ids of the schemas that stand for a `Decimal`.
+    """
+
+    def __init__(
+        self,
+        root: Json,
+        schemas: list[Any],
+        decimals: Collection[int] = (),
+        known: dict[tuple[int, ...], Shape] | None = None,
+    ) -> None:
+        self._root, self._schemas, self._decimals = root, schemas, decimals
         self._known = {} if known is None else known
         self._members: dict[str, Shape] = {}
 
@@ -50,8 +62,8 @@ class Shape:
         """Undo the slips that have one reading and lose nothing, noting each in `repairs`."""
         if isinstance(value, str) and "string" not in self._types:
             try:
-                decoded = jiter.from_json(value.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
-            except ValueError:
+                decoded = self.read_exactly(value, path)
+            except (ValueError, ArithmeticError):
                 return value
             if _TYPE_NAMES[type(decoded)] not in self._types:
                 return value
@@ -72,21 +84,51 @@ class Shape:
                 repaired[key] = shape.repair(member, repairs, place)
         return repaired
 
+    def read_exactly(self, text: str, path: str = "") -> Any:
+        """The JSON in `text`, with no digit lost where the type can hold it. A long `Decimal` becomes a string."""
+        value = jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal")
+        return self._settle_numbers(value, path)
+
+    def _settle_numbers(self, value: Any, path: str) -> Any:
+        if isinstance(value, list):
+            return [self._item(at)._settle_numbers(item, join_path(path, at)) for at, item in enumerate(value)]
+        if isinstance(value, dict):
+            return {
+                key: self._member(self._aliases.get(key) or key)._settle_numbers(member, join_path(path, key))
+                for key, member in value.items()
+            }
+        if not isinstance(value, Decimal):
+            return value
+        if math.isinf(rounded := float(value)):
+            raise ValueError("number out of range")
+        if value == Decimal(repr(rounded)):
+            return rounded
+        if "decimal" in self._kinds:
+            if self._kinds.isdisjoint(("number", "string", "any")):
+                return str(value)
+            raise ToolError(
+                f"The arguments are invalid, so nothing ran. {path}: its type would round so long a number.",
+                "invalid_arguments",
+                "Write it as a string, or with at most 15 digits.",
+            )
+        return int(value) if "integer" in self._kinds and value == value.to_integral_value() else rounded
+
     def _at(self, schemas: list[Any]) -> Shape:
         schemas = schemas or [True]
         identity = tuple(map(id, schemas))
         if identity not in self._known:
-            self._known[identity] = Shape(self._root, schemas, self._known)
+            self._known[identity] = Shape(self._root, schemas, self._decimals, self._known)
         return self._known[identity]
 
     def _member(self, key: str) -> Shape:
         if (shape := self._members.get(key)) is None:
             found = [
-                branch.get("properties", {}).get(key, True if "patternProperties" in branch else None)
-                or branch.get("additionalProperties")
+                branch.get("properties", {}).get(
+                    key, "patternProperties" in branch or branch.get("additionalProperties")
+                )
                 for branch in self._branches
             ]
-            shape = self._at([schema for schema in found if schema])
+            shape = self._at([schema for schema in found if schema not in (None, False)])
             if key in self._keys:
                 self._members[key] = shape
         return shape
@@ -116,6 +158,16 @@ class Shape:
                 if "$ref" in node:
                     pending.append(resolve(self._root, node["$ref"]))
         return list(branches.values())
+
+    @cached_property
+    def _kinds(self) -> set[str]:
+        """The types that its branches name, with "decimal" and "any" told apart."""
+        return {
+            "decimal" if id(branch) in self._decimals else kind
+            for branch in self._branches
+            if branch.keys().isdisjoint(("$ref", *_COMBINERS))
+            for kind in types_of(branch) or ["any"]
+        }
 
     @cached_property
     def _keys(self) -> list[str]:

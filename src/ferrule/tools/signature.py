@@ -46,9 +46,9 @@ class Signature:
         self._only_context = only_context
         self._source = inspect.unwrap(source)
         self._names = _enclosing_names(self._source)
+        self.contexts: list[str] = []
         self._all = [self._resolve(parameter) for parameter in listed if parameter.name not in bound]
         self._positional = [parameter for parameter in self._all if parameter.kind is parameter.POSITIONAL_ONLY]
-        self.contexts = [parameter.name for parameter in self._all if _is_context(parameter.annotation)]
         self.parameters = [parameter for parameter in self._all if parameter.name not in self.contexts]
 
     def call(self, function: Callable[..., Any], values: dict[str, Any], context: Context | None) -> Any:
@@ -57,6 +57,14 @@ class Signature:
         values = values | dict.fromkeys(self.contexts, context)
         leading = [values.pop(parameter.name, parameter.default) for parameter in self._positional]
         return function(*leading, **values)
+
+    @property
+    def names(self) -> set[str]:
+        """Those of all its parameters, including the hidden ones."""
+        names = {parameter.name for parameter in self._all}
+        with contextlib.suppress(TypeError, ValueError):
+            names.update(inspect.signature(self._source).parameters)
+        return names
 
     @functools.cached_property
     def defaults(self) -> dict[str, Any]:
@@ -87,6 +95,10 @@ class Signature:
         namespace = getattr(inspect.getmodule(self._source), "__dict__", {})
         try:
             hints = typing.get_type_hints(holder, getattr(self._source, "__globals__", namespace), self._names, True)
+            if _is_context(hints[parameter.name]):
+                self.contexts.append(parameter.name)
+        except ToolDefinitionError as error:
+            raise ToolDefinitionError(f"parameter {parameter.name!r} {error}") from None
         except Exception as error:
             if self._only_context and "Context" not in str(annotation):
                 return parameter
@@ -108,9 +120,12 @@ def _innermost(function: Any) -> tuple[Any, set[str]]:
 
 def _enclosing_names(function: Any) -> dict[str, Any]:
     """The names in the function or class body that defines `function`, if it is still running."""
-    names = {parameter.__name__: parameter for parameter in getattr(function, "__type_params__", ())}
-    if owner := getattr(function, "__self__", None):
-        names |= vars(owner if inspect.isclass(owner) else type(owner))
+    names: dict[str, Any] = {}
+    generics = list(getattr(function, "__type_params__", ()))
+    if (owner := getattr(function, "__self__", None)) is not None:
+        for base in (owner if inspect.isclass(owner) else type(owner)).__mro__:
+            names = dict(vars(base)) | names
+            generics += getattr(base, "__type_params__", ())
     qualified = getattr(function, "__qualname__", "")
     frame = sys._getframe() if "." in qualified else None
     while frame:
@@ -118,7 +133,9 @@ def _enclosing_names(function: Any) -> dict[str, Any]:
             frame.f_code.co_qualname + "."
         ):
             names = dict(frame.f_locals) | names
+            generics += frame.f_locals.get("__type_params__", ())
         frame = frame.f_back
+    names = {parameter.__name__: parameter for parameter in reversed(generics)} | names
     # Only what the annotations mention is kept alive, and a method named `list` must not hide the type.
     mentioned = set(re.findall(r"\w+", str(getattr(function, "__annotations__", "")))) if names else set()
     return {name: names[name] for name in mentioned & names.keys() if not _is_method(names[name])}
@@ -128,12 +145,14 @@ def _is_method(value: Any) -> bool:
     return not inspect.isclass(value) and hasattr(type(value), "__get__")
 
 
-def _is_context(annotation: Any) -> bool:
-    origin = typing.get_origin(annotation)
-    if origin in (Annotated, typing.Union, types.UnionType):
-        return any(map(_is_context, typing.get_args(annotation)))
-    return (origin or annotation) is Context or (
-        hasattr(annotation, "__value__")
-        and inspect.isclass(typing.get_origin(value := annotation.__value__) or value)
-        and _is_context(value)
-    )
+def _is_context(annotation: Any, aliases: tuple[Any, ...] = ()) -> bool:
+    kind = typing.get_origin(annotation) or annotation
+    if kind in (Annotated, typing.Union, types.UnionType):
+        return any(_is_context(member, aliases) for member in typing.get_args(annotation))
+    if hasattr(kind, "__value__"):
+        return kind not in aliases and _is_context(kind.__value__, (*aliases, kind))
+    if kind is not Context and inspect.isclass(kind) and Context in kind.__mro__:
+        raise ToolDefinitionError(
+            "is a subclass of Context, which Ferrule cannot make. Take Context[YourType], and pass yours as deps=."
+        )
+    return kind is Context

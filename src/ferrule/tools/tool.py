@@ -23,7 +23,7 @@ from typing import (
 import jiter
 
 from ferrule.errors import ToolDefinitionError
-from ferrule.schema import walk
+from ferrule.schema import types_of, walk
 from ferrule.text import Json, digest
 from ferrule.tools.arguments import Parameters
 from ferrule.tools.context import Context
@@ -193,6 +193,19 @@ class Tool(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        """Only now is it known that a method with no `self` or `cls` is not under `@staticmethod`."""
+        from ferrule.tools.conversion import describe
+        from ferrule.tools.signature import Signature
+
+        function = self.function
+        if self.awaits_instance or self._takes_dict or not inspect.isfunction(function):
+            return
+        first = next(iter(inspect.signature(function).parameters.values()), None)
+        if function.__qualname__ == f"{owner.__qualname__}.{name}" and first and first.annotation is first.empty:
+            self.awaits_instance, self.signature = True, Signature(function, skip_first=True)
+            _, self.checker, self.has_destination = describe(self.signature)
+
     @overload
     def __get__(self, instance: None, owner: type) -> Tool[P, R]: ...
     @overload
@@ -255,6 +268,21 @@ def _own_copy(schema: Json) -> Json:
             # Draft 4's spelling, which OpenAPI 3.0 keeps alive.
             if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
                 node[exclusive] = node.pop(bound)
+    own.pop("nullable", None)
+    for node in walk(own):
+        if node.pop("nullable", None) is True:
+            _allow_null(node)
     if not schema:
         own["properties"] = {}
     return own
+
+
+def _allow_null(node: Json) -> None:
+    """Say in JSON Schema what OpenAPI 3.0 says with `nullable`."""
+    if not node.keys().isdisjoint(("$ref", "allOf", "anyOf", "oneOf", "const")):
+        rules = {keyword: node.pop(keyword) for keyword in list(node) if keyword not in ("description", "default")}
+        node["anyOf"] = [rules, {"type": "null"}]
+    if isinstance(node.get("type"), str | list) and "null" not in types_of(node):
+        node["type"] = [*types_of(node), "null"]
+    if isinstance(node.get("enum"), list) and None not in node["enum"]:
+        node["enum"].append(None)
