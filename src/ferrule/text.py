@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterable
 from typing import Any, TypeAlias
+
+import jiter
 
 Json: TypeAlias = dict[str, Any]
 
@@ -32,3 +35,11 @@ def nearest(name: str, names: Iterable[str], count: int = 3) -> list[str]:
 
 def did_you_mean(name: str, names: Iterable[str]) -> str:
     return "".join(f" Did you mean {match!r}?" for match in nearest(name, names, 1))
+
+
+def canonical_json(text: str) -> str:
+    """The same whatever the key order and the spacing. What is not JSON stays as it is."""
+    try:
+        return json.dumps(jiter.from_json(text.encode(), catch_duplicate_keys=True), sort_keys=True)
+    except ValueError:
+        return text

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ferrule import Agent, Image, tool
-from ferrule.errors import RunError
+from ferrule.errors import ModelError, RunError
 from ferrule.testing import ScriptedModel, call
 from tests.helpers import Bank, verdicts
 from tests.loopback import chat_reply
@@ -99,3 +99,20 @@ def test_a_conversation_can_branch():
         agent.run_sync(prompt, run_id=prompt, after=after)
     said = ["".join(message.text for message in request.messages) for request in model.requests]
     assert said == ["a", "a1b", "a1b2c", "a1b2d", "a1e"]
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(ConnectionResetError(), "unknown"), (None, "duplicate")])
+def test_retrying_a_failed_message_does_not_repeat_its_write(error, verdict):
+    acted = []
+
+    @tool(effect="irreversible", approval="never")
+    def send():
+        acted.append(1)
+        if error:
+            raise error
+
+    agent = Agent(ScriptedModel("Hello.", call("send"), ModelError("down"), call("send"), "Hm."), [send])
+    agent.run_sync("Hi.", run_id="first")
+    with pytest.raises(ModelError):
+        agent.run_sync("Send it.", after="first")
+    assert (verdicts(agent.run_sync("Send it.", after="first").outcomes), acted) == ([verdict], [1])

@@ -241,3 +241,20 @@ def test_two_threads_that_resume_one_run_act_once():
 def test_misuse_gets_the_cause_and_the_fix(attempt, expected):
     with pytest.raises(UsageError, match=expected):
         attempt(Agent(ScriptedModel(), Bank().tools))
+
+
+def test_a_call_that_the_budget_did_not_cover_runs_once_it_is_raised():
+    bank = Bank()
+    tools, model = [tool(bank.note, price=2)], ScriptedModel(call("note", text="x"), "Done.")
+    assert Agent(model, tools, limits=Limits(cost=1)).run_sync("Go.", run_id="r").reason == "cost"
+    assert (Agent(model, tools, limits=Limits(cost=5)).resume_sync("r").output, len(bank.log)) == ("Done.", 1)
+
+
+def test_an_answer_is_whole_across_a_pause_and_leaves_out_commentary():
+    aside = Text("Let me see. ", {"phase": "commentary"})
+    model = ScriptedModel(Reply([aside]), Reply([aside, Text("First half. ")], "pause"), "Second half.")
+    assert Agent(model).run_sync("Go.").output == "First half. Second half."
+
+
+def test_replies_that_the_provider_disowns_do_not_go_on_for_ever():
+    assert Agent(ScriptedModel(*[Reply([Text("x")], "invalid")] * 4)).run_sync("Go.").reason == "repeats"

@@ -197,3 +197,38 @@ assert_type(Runtime([double]).execute_sync([])[0].content, str)
         [sys.executable, "-m", "mypy", "--strict", str(tmp_path / "program.py")], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+
+
+def test_output_that_the_provider_disowns_uses_up_the_retries_and_a_fallback_is_final():
+    async def fallback(text):
+        return OSLO
+
+    model = ScriptedModel(*[Reply([Text(ANSWER)], "invalid")] * 2)
+    assert Agent(model, output=Trip, output_retries=1, fallback=fallback).run_sync("Go.", run_id="r").is_fallback
+    assert Agent(model, output=Trip, output_retries=9, fallback=fallback).resume_sync("r").output == OSLO
+
+
+def test_of_several_answers_only_an_unambiguous_one_is_taken():
+    oslo, bergen = call("final_answer", city="Oslo", nights=2), call("final_answer", city="Bergen")
+    assert (
+        Agent(ScriptedModel([bergen, oslo], [call("final_answer"), oslo]), output=Trip).run_sync("Go.").output == OSLO
+    )
+
+
+def test_the_last_partial_is_whole():
+    items = list(range(3000))
+    events = Agent(ScriptedModel(json.dumps(items)), output=list[int], output_mode="prompt").stream_sync("Go.")
+    assert [event.value for event in events if isinstance(event, PartialOutput)][-1] == items
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"fallback": "x"},
+        {"output": Trip, "output_retries": -1},
+        {"output": Trip, "tools": [tool(lambda: 1, name="final_answer", effect="read")]},
+    ],
+)
+def test_options_that_cannot_work_are_refused(options):
+    with pytest.raises(UsageError):
+        Agent(ScriptedModel(), **options)

@@ -110,7 +110,7 @@ class Approvals(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            assert self.runner.run(verify(self.store)) == []
+            assert self.runner.run(verify(self.store)).problems == []
         finally:
             self.clock.stop()
             self.runner.close()

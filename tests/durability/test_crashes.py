@@ -62,7 +62,9 @@ async def take_up(folder, way, *, settles_first):
         await scenario.settle()
     await scenario.play(way)
     assert violations(world, await store.events("order")) == []
-    assert await scenario.runtime.pending() == await scenario.runtime.unsettled() == await verify(store) == []
+    assert (
+        await scenario.runtime.pending() == await scenario.runtime.unsettled() == (await verify(store)).problems == []
+    )
     if settles_first or not in_doubt:
         assert sorted(world.effects) == sorted(EFFECTS), "With nothing unknown, all the work gets done."
     return bool(in_doubt)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ferrule import Agent, Context, Limits, Runtime, ToolError, tool
+from ferrule import Agent, Context, Decision, Limits, Runtime, ToolError, records, tool
 from ferrule.errors import UsageError
 from ferrule.policy import Blocked, Guardrail, Hosts, OneOf, Only, Range, RateLimit, Restrict, Within
 from ferrule.testing import ScriptedModel, call
@@ -228,3 +228,59 @@ def test_a_rewritten_answer_is_what_is_streamed_and_resumed():
     *events, finished = agent.stream_sync("Number?")
     assert [event.text for event in events if hasattr(event, "text")] == ["call us"]
     assert finished.result.output == agent.resume_sync(finished.result.run_id).output == "call us"
+
+
+def test_a_reason_or_a_coroutine_is_never_taken_for_yes():
+    assert "too large" in message(attempt(lambda value: "too large", 1))
+    assert attempt(lambda value: coroutine(value), 1).code == "check_failed"
+    assert Runtime(Bank().tools, policy=Only("*", users=lambda user: coroutine(user))).schemas("anthropic") == []
+
+
+def in_cents(name, arguments):
+    return arguments | {"amount": arguments["amount"] * 100}
+
+
+def test_a_guardrail_rewrites_once_for_a_fallback_and_once_across_an_edit():
+    def declined(amount: int, memo: str = ""):
+        raise ToolError("Declined.")
+
+    bank, asked = Bank(), []
+
+    def approver(request):
+        asked.append(request)
+        return Decision(True, arguments={"memo": "checked"})
+
+    runtime = Runtime(
+        [tool(declined, effect="irreversible", fallback=[bank.pay])], policy=Guardrail(call=in_cents), approver=approver
+    )
+    assert verdicts(runtime.execute_sync([call("declined", amount=5)])) == ["ok"]
+    assert (bank.log, len(asked), "pay may run in its place" in asked[0].reason) == ([("pay", 500)], 1, True)
+
+
+def test_a_guardrail_that_tightens_while_a_request_waits_asks_again():
+    bank, cap = Bank(), [1000]
+    runtime = Runtime(
+        bank.tools, policy=Guardrail(call=lambda name, arguments: {"amount": min(arguments["amount"], *cap)})
+    )
+    calls = [call("pay", amount=900)]
+    runtime.approve_sync(runtime.execute_sync(calls)[0].request.id, by="ana")
+    cap.append(100)
+    assert (runtime.execute_sync(calls)[0].request.arguments, bank.log) == ({"amount": 100}, [])
+    assert [entry.action for entry in records.audit_trail_sync(runtime.store)] == ["approved", "void"]
+
+
+def test_an_approver_and_a_guardrail_that_never_agree_leave_it_to_a_person():
+    runtime = Runtime(
+        Bank().tools, policy=Guardrail(call=in_cents), approver=lambda request: Decision(True, arguments={"amount": 1})
+    )
+    assert verdicts(runtime.execute_sync([call("pay", amount=5)])) == ["approval"]
+
+
+def test_a_withheld_result_neither_streams_nor_hides_a_failure():
+    def backup():
+        yield "Error: the key is SECRET"
+
+    bank, events = Bank(), []
+    runtime = Runtime([tool(backup, effect="reversible"), bank.note], policy=Guardrail(result=lambda name, text: False))
+    outcomes = runtime.execute_sync([call("backup"), call("note", text="delete")], on_event=events.append)
+    assert ("SECRET" in repr(events), "like an error" in outcomes[0].content, bank.log) == (False, True, [])

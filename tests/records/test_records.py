@@ -61,9 +61,9 @@ def test_the_trail_says_who_did_what_why_and_on_whose_approval(store):
     ],
 )
 def test_tampering_is_detected(store, statement):
-    assert records.verify_sync(store) == []
+    assert records.verify_sync(store).problems == []
     alter(store, statement)
-    assert records.verify_sync(store) != []
+    assert records.verify_sync(store).problems != []
 
 
 def test_a_run_with_a_missing_intent_is_not_resumed(store):
@@ -75,9 +75,9 @@ def test_a_run_with_a_missing_intent_is_not_resumed(store):
 def test_an_export_shows_what_the_seals_alone_cannot(store):
     lines = exported(store)
     Runtime(Bank().tools).execute_sync([call("balance")])
-    assert records.verify_sync(store, lines) == []
+    assert records.verify_sync(store, lines).problems == []
     alter(store, "DELETE FROM runs WHERE number >= 3")
-    assert (records.verify_sync(store), records.verify_sync(store, lines)) == (
+    assert (records.verify_sync(store).problems, records.verify_sync(store, lines).problems) == (
         [],
         ["The store does not hold run 'bye' as the export has it."],
     )
@@ -93,7 +93,7 @@ def test_an_export_shows_what_the_seals_alone_cannot(store):
     ],
 )
 def test_an_altered_export_is_detected(store, change):
-    assert any("export" in problem for problem in records.verify_sync(store, change(exported(store))))
+    assert any("export" in problem for problem in records.verify_sync(store, change(exported(store))).problems)
 
 
 def test_pruning_keeps_whatever_is_pending_or_needed(store, monkeypatch):
@@ -118,7 +118,7 @@ def test_pruning_keeps_whatever_is_pending_or_needed(store, monkeypatch):
     assert (report.deleted, sorted(report.kept)) == (["own loop", "rent"], ["approved", "hi", "pending", "unknown"])
     with pytest.raises(NotFoundError):
         runtime.events_sync("rent")
-    assert records.verify_sync(store, lines) == []
+    assert records.verify_sync(store, lines).problems == []
     assert records.audit_trail_sync(store)[-1].action == "prune"
     assert runtime.execute_sync([call("balance")], run_id="own loop")[0].key == "0.0"
 
@@ -141,10 +141,10 @@ def test_costs_add_up_in_every_grouping_and_an_unknown_price_is_not_zero():
         rows = records.costs_sync(agent.runtime.store, by, **options)
         return {row.group: (row.calls, row.model_cost, row.tool_cost) for row in rows}
 
-    assert table("user") == {"ana": (2, 5, 0.25), "bo": (0, None, 0)}
-    assert table("model") == {"openai-chat:gpt-4o": (2, 5, 0.25), "openai-chat:home-made": (0, None, 0)}
-    assert table("tool", user="ana") == {"balance": (1, 1.25, 0.25), "note": (1, 1.25, 0), None: (0, 2.5, 0)}
-    assert table("tag") == {"trial": (2, 5, 0.25), "bank": (1, 1.25, 0.25), None: (0, None, 0)}
+    assert table("user") == {"ana": (2, 5, 0.25), "bo": (0, None, None)}
+    assert table("model") == {"openai-chat:gpt-4o": (2, 5, 0.25), "openai-chat:home-made": (0, None, None)}
+    assert table("tool", user="ana") == {"balance": (1, 1.25, 0.25), "note": (1, 1.25, None), None: (0, 2.5, None)}
+    assert table("tag") == {"trial": (2, 5, 0.25), "bank": (1, 1.25, 0.25), None: (0, None, None)}
     [row] = [row for row in records.costs_sync(agent.runtime.store) if row.group == "balance"]
     assert row.result_tokens == 1 and row.tool_seconds > 0
     assert row.schema_tokens == pytest.approx(3 * len(json.dumps(agent.runtime.schemas("anthropic")[0])) / 4, rel=0.3)
@@ -155,3 +155,29 @@ def test_a_price_by_the_second():
     runtime.execute_sync([call("render")])
     [row] = records.costs_sync(runtime.store)
     assert row.tool_cost == pytest.approx(100 * row.tool_seconds) and row.tool_cost >= 1
+
+
+def test_a_pruned_id_that_is_used_again_gives_no_cover():
+    runtime = Runtime(Bank().tools)
+    runtime.execute_sync([call("balance")], run_id="t")
+    records.prune_sync(runtime.store, 0, by="ana")
+    runtime.execute_sync([call("balance")], run_id="t")
+    lines = exported(runtime.store)
+    alter(runtime.store, "DELETE FROM runs WHERE id = 't'")
+    assert records.verify_sync(runtime.store, lines).problems != []
+
+
+def test_one_damaged_run_does_not_hide_the_others_and_none_is_the_anonymous_user(store):
+    alter(store, "UPDATE events SET at = 0 WHERE data LIKE '%Hello.%'")
+    assert {entry.action for entry in records.audit_trail_sync(store)} == {"call", "approved", "damaged"}
+    assert [entry.action for entry in records.audit_trail_sync(store, user=None)] == ["damaged"]
+
+
+def test_a_write_in_doubt_is_counted_and_priced_once():
+    def reset():
+        raise ConnectionResetError
+
+    runtime, calls = Runtime([tool(reset, effect="reversible", price=1)]), [call("reset")]
+    for _ in range(3):
+        runtime.execute_sync(calls)
+    assert [(row.calls, row.tool_cost) for row in records.costs_sync(runtime.store)] == [(1, 1)]

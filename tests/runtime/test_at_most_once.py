@@ -193,3 +193,60 @@ def test_a_person_settles_an_unknown(happened, then):
     with pytest.raises(RunError, match="already settled"):
         runtime.resolve_sync("r", outcome.key, happened=not happened, by="bo")
     assert verdicts([charge(runtime)]) == [then]
+
+
+@pytest.mark.parametrize("found", [[], {}, 0, "", {"error": "the look-up is down"}, "Error: 503"])
+def test_an_empty_or_failed_look_up_settles_nothing(found):
+    assert charge(Runtime([write(resets, reconcile=lambda: found)])).status == "unknown"
+
+
+def resets(amount: int):
+    raise ConnectionResetError
+
+
+async def hangs(amount: int):
+    await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize(("function", "verdict"), [(hangs, "unknown"), (resets, "not_applied")])
+def test_finding_no_trace_never_leads_to_a_fallback_and_says_nothing_just_after_a_timeout(function, verdict):
+    bank = Bank()
+    tool_ = write(function, timeout=0.02, reconcile=lambda: False, fallback=[tool(bank.pay, approval="never")])
+    assert (verdicts([charge(Runtime([tool_]))]), bank.log) == ([verdict], [])
+
+
+@pytest.mark.parametrize("order", [("pay", "charge"), ("charge", "pay")])
+def test_a_fallback_and_a_direct_call_to_it_are_the_same_write(order):
+    def declined(amount: int):
+        raise ToolError("Declined.")
+
+    bank = Bank()
+    pay = tool(bank.pay, approval="never")
+    runtime = Runtime([pay, write(declined, fallback=[pay])])
+    assert [verdicts(runtime.execute_sync([call(name, amount=5)]))[0] for name in order] == ["ok", "duplicate"]
+    assert bank.log == [("pay", 5)]
+
+
+@pytest.mark.parametrize(("call_id", "verdict"), [("call_Zk3v9QpL2xW7", "duplicate"), ("call_0", "ok")])
+def test_an_old_batch_delivered_again_is_known_by_its_id_unless_ids_are_reused(monkeypatch, call_id, verdict):
+    bank, now = Bank(), time.time()
+    runtime = Runtime([write(bank.pay, repeatable=True), bank.balance])
+    batch = [{"id": call_id, "name": "charge", "arguments": {"amount": 5}}]
+    runtime.execute_sync(batch)
+    monkeypatch.setattr(time, "time", lambda: now + 3600)
+    runtime.execute_sync([call("balance")])
+    assert verdicts(runtime.execute_sync(batch)) == [verdict]
+
+
+def test_a_write_that_still_runs_cannot_be_resolved_as_not_having_happened():
+    finish = threading.Event()
+    runtime = Runtime([write(lambda amount: finish.wait(5), timeout=0.02)])
+    key = charge(runtime).key
+    with pytest.raises(RunError, match="still running"):
+        Runtime().resolve_sync("r", key, happened=False, by="ana")
+    finish.set()
+    wait_until_settled(runtime)
+
+
+def test_a_judge_that_returns_a_coroutine_does_not_make_a_write_a_failure():
+    assert charge(Runtime([write(Bank().pay, failed=lambda result: asyncio.sleep(0))])).status == "unknown"

@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import time
 
 import pytest
@@ -132,3 +133,22 @@ async def test_identical_calls_in_flight_run_once_and_survive_their_leaders_canc
 def test_a_misspelt_invalidation_is_refused():
     with pytest.raises(ToolDefinitionError, match="Did you mean 'weather'"):
         Runtime([Station().weather, tool(lambda: None, name="seed", effect="reversible", invalidates=["wether"])])
+
+
+@tool(effect="read", ttl=60, secrets=["KEY"])
+def revenue(ctx: Context):
+    return len(ctx.secrets["KEY"])
+
+
+def test_other_credentials_share_nothing():
+    runtimes = [Runtime([revenue], secrets=secrets) for secrets in ({"KEY": "acme"}, {"KEY": "bolt ltd"}, {})]
+    assert [runtime.execute_sync([call("revenue")])[0].value for runtime in runtimes] == [4, 8, None]
+
+
+def test_wrappers_of_one_function_share_nothing():
+    def for_tenant(name):
+        return tool(functools.wraps(serials)(lambda **_: name), name="read", effect="read", ttl=60)
+
+    def serials(): ...
+
+    assert [Runtime([for_tenant(name)]).execute_sync([call("read")])[0].value for name in "ab"] == ["a", "b"]

@@ -111,7 +111,7 @@ def test_an_edit_is_checked_again(bank, amount, verdict):
         policy=Restrict("pay", amount=Range(1, 1000)),
         approver=lambda request: Decision(True, by="ana", arguments={"amount": amount}),
     )
-    assert (verdicts(runtime.execute_sync([call("pay", amount=5)])), bank.log) == ([verdict], [])
+    assert (verdicts(runtime.execute_sync([call("pay", amount=5)], user="ana")), bank.log) == ([verdict], [])
 
 
 def test_requests_expire(bank, monkeypatch):
@@ -256,3 +256,17 @@ def test_an_approved_read_is_used_once():
     calls = [call("peek")]
     decide(runtime, calls, True)
     assert (json.loads(runtime.execute_sync(calls, run_id="r")[0].content), seen) == (None, [1])
+
+
+def test_out_of_band_is_refused_where_the_first_person_is_unknown(bank):
+    assert verdicts(Runtime([tool(bank.pay, approval="out_of_band")]).execute_sync([call("pay", amount=5)])) == [
+        "check_failed"
+    ]
+
+
+def test_a_request_can_be_checked_to_be_the_users_own(bank):
+    runtime = Runtime(bank.tools)
+    request = runtime.execute_sync([call("pay", amount=5)], user="ana")[0].request
+    with pytest.raises(NotFoundError):
+        runtime.approve_sync(request.id, by="bo", user="bo")
+    assert runtime.deny_sync(request.id, by="ana", user="ana") == request

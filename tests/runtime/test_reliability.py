@@ -32,7 +32,8 @@ def with_httpx(url: str):
 
 
 async def with_aiohttp(url: str):
-    async with aiohttp.request("POST", url, raise_for_status=True) as response:
+    async with aiohttp.request("POST", url) as response:
+        response.raise_for_status()
         await response.read()
 
 
@@ -165,3 +166,31 @@ def test_a_deprecated_tool_answers_but_is_not_offered():
     assert [schema["name"] for schema in runtime.schemas("anthropic")] == ["search_v2"]
     [outcome] = runtime.execute_sync([call("search", query="q")])
     assert outcome.content == "[search is deprecated. Use search_v2 from now on.]\nold"
+
+
+@pytest.mark.parametrize("client", [with_requests, with_aiohttp])
+def test_a_refusal_after_a_redirect_does_not_clear_a_write(server, client):
+    server.script(whole({}, 303, {"Location": "/receipt"}), whole({}, 404))
+    post = tool(client, name="post", effect="reversible")
+    assert verdicts(Runtime([post]).execute_sync([call("post", url=server.url)])) == ["unknown"]
+
+
+def test_a_retry_gets_the_arguments_afresh():
+    def total(ids: list[int]):
+        if len(seen := [*seen_before, ids.pop()]) == 1:
+            seen_before.extend(seen)
+            raise ConnectionResetError
+        return seen
+
+    seen_before = []
+    assert run_one(total, {"ids": [1, 2, 3]}).value == [3, 3]
+
+
+def test_an_exception_that_cannot_be_inspected_is_still_only_the_tools_fault():
+    class Odd(Exception):
+        response = property(lambda self: 1 / 0)
+
+    def odd():
+        raise Odd
+
+    assert run_one(odd, {}).code == "tool_failed"

@@ -206,3 +206,18 @@ def test_a_tools_own_timeout_error_is_not_taken_for_ferrules():
         raise TimeoutError
 
     assert run_one(slow_backend, {}, retries=0).code == "tool_failed"
+
+
+def test_an_item_is_kept_as_it_was_yielded():
+    def count():
+        row = {}
+        for row["n"] in range(2):
+            yield row
+
+    assert run_one(count, {}).value == [{"n": 0}, {"n": 1}]
+
+
+def test_one_odd_file_name_does_not_hide_the_rest():
+    assert (
+        returning({"on": datetime.date(2027, 1, 2), "name": "caf\udce9"}).content == '{"on":"2027-01-02","name":"caf?"}'
+    )

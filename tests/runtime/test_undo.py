@@ -70,3 +70,53 @@ def test_an_undo_in_doubt_is_not_repeated_until_it_is_resolved(hotel):
 def test_one_user_cannot_undo_anothers_run(hotel):
     with pytest.raises(NotFoundError):
         undo(hotel, user="bo")
+
+
+def broken_hotel(result):
+    hotel = Hotel()
+
+    def hold(room: int) -> Hold:
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    runtime = Runtime([tool(hold, effect="reversible", undo=hotel.release)])
+    runtime.execute_sync([call("hold", room=1)], run_id="r")
+    return hotel, runtime
+
+
+@pytest.mark.parametrize(("result", "released"), [(None, []), ({"reference": "H9"}, ["H9"])])
+def test_a_resolved_write_is_undone_only_with_its_real_result(result, released):
+    hotel, runtime = broken_hotel(ConnectionResetError())
+    runtime.resolve_sync("r", "0.0", happened=True, by="ana", result=result)
+    [report] = runtime.undo_sync("r", by="ana")
+    assert (report.status, hotel.released) == ("undone" if released else "impossible", released)
+
+
+def test_a_write_that_returned_an_error_is_not_undone_unasked():
+    hotel, runtime = broken_hotel({"error": "no rooms"})
+    assert ([report.status for report in runtime.undo_sync("r", by="ana")], hotel.released) == (["skipped"], [])
+
+
+def test_undoing_a_run_withdraws_the_calls_that_still_wait():
+    hotel, bank = Hotel(), Bank()
+    runtime, calls = (
+        Runtime([hotel.hold, *bank.tools]),
+        [call("hold", room=1), call("pay", amount=1), call("pay", amount=2)],
+    )
+    runtime.approve_sync(runtime.execute_sync(calls, run_id="r")[1].request.id, by="ana")
+    runtime.undo_sync("r", by="ana")
+    assert (verdicts(runtime.execute_sync(calls, run_id="r")), runtime.pending_sync()) == (
+        ["ok", "not_run", "not_run"],
+        [],
+    )
+
+
+def test_a_write_in_doubt_protects_those_before_it():
+    def delete():
+        raise ConnectionResetError
+
+    hotel = Hotel()
+    runtime = Runtime([hotel.hold, tool(delete, effect="irreversible", approval="never")])
+    runtime.execute_sync([call("hold", room=1), call("delete")], run_id="r")
+    assert [report.status for report in runtime.undo_sync("r", by="ana")] == ["unknown", "skipped"]

@@ -29,7 +29,7 @@ async def inspect(site, *, may_be_full):
     refusals = [text for (text,) in site.troubles.logged("store")]
     found += [("raised", text) for text in refusals if not (may_be_full and text.startswith("Cannot write"))]
     counts["Calls refused for lack of room"] = len(refusals)
-    found += [("verify", problem) for problem in await verify(runtime.store)]
+    found += [("verify", problem) for problem in (await verify(runtime.store)).problems]
     with contextlib.closing(sqlite3.connect(site.store)) as connection:
         found += [("verify", line) for (line,) in connection.execute("PRAGMA integrity_check") if line != "ok"]
     for log in sorted(site.worlds.iterdir()):

@@ -95,7 +95,7 @@ def test_on_a_full_disk_no_write_starts_and_later_it_does(path):
         assert not paid and len(await runtime.events("run")) == 3
         limit_files(resource.RLIM_INFINITY)
         assert (await runtime.execute(same, run_id="run"))[0].status == "ok"
-        assert (paid, await verify(runtime.store)) == ([1], [])
+        assert (paid, (await verify(runtime.store)).problems) == ([1], [])
 
     Child(scenario).result()
 

@@ -28,7 +28,7 @@ async def add_run(location, run_id):
 
 async def run_ids(location):
     store = open_store(location)
-    assert await verify(store) == []
+    assert (await verify(store)).problems == []
     return sorted(run.run_id for run in await store.runs(limit=1000))
 
 

@@ -14,7 +14,7 @@ from ferrule.agent.conversation import Conversations, close_run
 from ferrule.agent.events import Event
 from ferrule.agent.listener import Listener
 from ferrule.agent.loop import Loop, Settings
-from ferrule.agent.output import NO_FALLBACK, OutputType
+from ferrule.agent.output import ANSWER_TOOL, NO_FALLBACK, OutputType
 from ferrule.agent.result import Output, Result
 from ferrule.bridge import sync, sync_iterator
 from ferrule.errors import Blocked, ModelError, RunError, UsageError
@@ -26,7 +26,8 @@ from ferrule.policy.approval import Approver
 from ferrule.policy.secrets import SecretSource
 from ferrule.runtime import Limits, Runtime
 from ferrule.runtime.hooks import guard
-from ferrule.runtime.journal import ANYONE, Journal, require_text, take_lease
+from ferrule.runtime.journal import ANYONE, Journal, require_text
+from ferrule.runtime.leases import take_lease
 from ferrule.runtime.run import Run, new_run_id
 from ferrule.runtime.runtime import Tools
 from ferrule.runtime.tracing import traced_run
@@ -101,7 +102,11 @@ class Agent(Generic[Output]):
         self.limits = limits or self.runtime.limits
         self.instructions, self.tool_choice, self.name = instructions, tool_choice, name
         self._text_calls, self._conversations = text_calls, Conversations()
+        if output in (None, str) and (output_mode or fallback is not NO_FALLBACK):
+            raise UsageError("output_mode and fallback are for typed output. Give its type as output=.")
         self._output = None if output in (None, str) else OutputType(output, output_mode, output_retries, fallback)
+        if self._output and self.runtime._catalog.find(ANSWER_TOOL):
+            raise UsageError(f"With output=, the name {ANSWER_TOOL!r} is Ferrule's. Rename your tool.")
 
     async def run(self, prompt: str, **options: Unpack[RunOptions]) -> Result[Output]:
         """Run until the model answers, a call needs approval, or a limit is reached."""
@@ -136,8 +141,8 @@ class Agent(Generic[Output]):
                 _require_same_run(journal, prompt, options)
                 user = (journal.start or {})["user"]
             emit = listener.emit if listener else None
-            run = await self.runtime.begin(journal, user, limits=self.limits, deps=options.get("deps"), emit=emit)
-            run.window = self.model.window
+            run = await self.runtime._begin(journal, user, limits=self.limits, deps=options.get("deps"), emit=emit)
+            run.window, run.can_resume = self.model.window, True
             if prompt is not None and journal.start is None:
                 journal.record("start", "", await self._start(run, prompt, options))
             return await traced_run(run, self.name, self._drive(run, listener))

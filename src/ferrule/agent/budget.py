@@ -36,14 +36,14 @@ class Budget:
     def count_calls(self, calls: Sequence[ToolCall], outcomes: Sequence[Outcome]) -> None:
         known = len(self._seen)
         for call, outcome in zip(calls, outcomes, strict=True):
-            # A reference differs each time though the error is the same.
-            said = outcome.text.partition("Reference: ")[0] if outcome.code else outcome.text
+            # An exception's reference differs each time though the fault is the same.
+            said = outcome.code if "traceback" in outcome.details else outcome.text
             self._seen.add(hash((call.name, call.arguments, said, *(file.data for file in outcome.files))))
         self._stale_steps = self._stale_steps + 1 if len(self._seen) == known else 0
 
     def exceeded(self) -> tuple[str, str] | None:
         """The limit that has been reached, and what to say about it."""
-        run, limits = self._run, self._run.limits
+        limits = self._run.limits
         if self._steps >= limits.steps:
             return "steps", f"It reached its limit of {limits.steps} steps."
         if self._stale_steps >= limits.repeats:
@@ -53,6 +53,10 @@ class Budget:
             )
         if limits.tokens is not None and self._tokens >= limits.tokens:
             return "tokens", f"It used {self._tokens:,} tokens of its budget of {limits.tokens:,}."
+        return None if limits.cost is None else self.out_of_money()
+
+    def out_of_money(self) -> tuple[str, str] | None:
+        run, limits = self._run, self._run.limits
         if limits.cost is not None:
             if self._unpriced:
                 return (

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from ferrule.errors import RunError
 from ferrule.models import Message, Reply, ToolResults, UserMessage
 from ferrule.runtime.batch import Batch
-from ferrule.runtime.journal import Journal, Write, leased
+from ferrule.runtime.journal import Journal
+from ferrule.runtime.leases import leased
+from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Run
 from ferrule.text import Json
@@ -31,8 +33,9 @@ async def close_run(run: Run, earlier_id: str) -> Json:
                 Reply.load(journal.replies[step]).calls
             )
         journal.mark("stopped", reason="continued", by=run.journal.run_id)
-        journal.record("note", "", {"continued_by": run.journal.run_id})  # Now it is not old enough to prune.
-        return {"after": earlier_id, "after_nonce": (journal.start or {})["nonce"]}
+        siblings = [run_id for run_id in journal.continuations if run_id != run.journal.run_id]
+        journal.record("note", "", {"continued_by": run.journal.run_id})
+        return {"after": earlier_id, "after_nonce": (journal.start or {})["nonce"], "siblings": siblings}
 
 
 @dataclass(slots=True)
@@ -46,13 +49,13 @@ class _Past:
     def add(self, journal: Journal, max_file_bytes: int) -> None:
         self.messages += _messages(journal, max_file_bytes)
         self.is_steered |= journal.steered_after < float("inf")
-        for identity, write in journal.write_like.items():
+        for identity, write in journal.writes.like.items():
             self.doubtful.pop(identity, None)
-            if write.in_doubt:
+            if write.is_news:
                 self.doubtful[identity] = write
         # Once the model has been told that it happened, the same call after a new message is meant.
         for result in journal.results.values():
-            self.doubtful.pop(result.get("duplicate_of", ""), None)
+            self.doubtful.pop(result.get("repeats", ""), None)
 
 
 class Conversations:
@@ -72,16 +75,33 @@ class Conversations:
             link = chain[-1].start or {}
         past = past or _Past()
         for journal in reversed(chain):
+            past.doubtful |= await _writes_of_siblings(journal)
             past.add(journal, run.limits.file_bytes)
         if past.is_steered:
             run.journal.steered_after = -1
-        run.inherited_writes, history = past.doubtful, list(past.messages)
+        run.inherited_writes = past.doubtful | await _writes_of_siblings(run.journal)
         if not past.doubtful:  # Those change as they are settled, so they are read afresh.
-            past.doubtful = {}
             self._recent[start["after_nonce"]] = past
             if len(self._recent) > _KEPT_CONVERSATIONS:
                 self._recent.popitem(last=False)
-        return history
+        return list(past.messages)
+
+
+async def _writes_of_siblings(journal: Journal) -> dict[str, Write]:
+    """Those of other runs that continued the same one, such as a failed attempt at this very message."""
+    writes: dict[str, Write] = {}
+    for run_id in (journal.start or {}).get("siblings", ()):
+        sibling, release = Journal(journal.store, run_id), await journal.store.lease(run_id)
+        try:
+            await sibling.refresh()
+        finally:
+            if release:
+                await release()
+        if sibling.start and sibling.start["user"] == (journal.start or {})["user"]:
+            for write in sibling.writes.like.values():
+                write.is_news, write.running = True, release is None
+            writes |= sibling.writes.like
+    return writes
 
 
 def _messages(journal: Journal, max_file_bytes: int) -> list[Message]:

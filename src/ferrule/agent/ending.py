@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 from ferrule.agent.budget import Budget
-from ferrule.agent.output import NO_FALLBACK, OutputType
+from ferrule.agent.output import NO_FALLBACK, InvalidAnswer, OutputType
 from ferrule.agent.result import Result
-from ferrule.errors import Blocked, OutputError, ToolError
+from ferrule.errors import Blocked, OutputError
 from ferrule.models.model import Notice, TextDelta
 from ferrule.runtime import Outcome
 from ferrule.runtime.hooks import guard
@@ -25,10 +26,10 @@ class Ending:
         self._run, self._budget, self._output = run, budget, output
         self.text = ""
         self.outcomes: list[Outcome] = []
-        self._warnings: list[str] = []
+        self.warnings: list[str] = []
 
     def warn(self, warning: str) -> None:
-        self._warnings.append(warning)
+        self.warnings.append(warning)
         if self._run.emit:
             self._run.emit(Notice(warning))
 
@@ -44,7 +45,7 @@ class Ending:
                     value = self._output.parse(guarded, run.limits) if self._output else guarded
             except Blocked as refusal:
                 return self.stop("blocked", f"The answer was withheld. {refusal}")
-            except ToolError:
+            except InvalidAnswer:
                 return self.stop("blocked", "A guardrail rewrote the answer so that it no longer fits its type.")
             more["answer"] = self.text = guarded
             if run.emit:
@@ -69,7 +70,8 @@ class Ending:
             text = await guard(self._run, "output", text)
         except Blocked:
             text = ""
-        return await self.answer(text, output.fallback(text), is_fallback=True)
+        value = output.fallback(text)
+        return await self.answer(text, await value if inspect.isawaitable(value) else value, is_fallback=True)
 
     def pause(self, outcomes: list[Outcome]) -> Result[Any]:
         self._run.journal.mark("paused")
@@ -96,4 +98,4 @@ class Ending:
 
     def _result(self, status: Any, *, shows_text: bool = False) -> Result[Any]:
         text = self.text if shows_text or not self._run.setup.policy.guards_output else ""
-        return Result(status, self._run.journal.run_id, self._budget.usage, text, self.outcomes, self._warnings)
+        return Result(status, self._run.journal.run_id, self._budget.usage, text, self.outcomes, self.warnings)

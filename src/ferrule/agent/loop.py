@@ -6,8 +6,7 @@ import asyncio
 import time
 from typing import Any, NamedTuple
 
-import jiter
-
+from ferrule.agent.answers import Answers
 from ferrule.agent.budget import Budget
 from ferrule.agent.conversation import is_kept
 from ferrule.agent.ending import Ending
@@ -16,10 +15,9 @@ from ferrule.agent.listener import Listener
 from ferrule.agent.output import ANSWER_TOOL, OutputType
 from ferrule.agent.relay import Relay
 from ferrule.agent.result import Result
-from ferrule.errors import ToolError
-from ferrule.models import Message, Model, ModelRequest, Reply, Text, ToolCall, ToolChoice, ToolResults, UserMessage
+from ferrule.models import Message, Model, ModelRequest, Reply, Text, ToolChoice, ToolResults, UserMessage
 from ferrule.models.markup import has_markup, split_markup
-from ferrule.models.model import AUTO, OutputMode
+from ferrule.models.model import AUTO
 from ferrule.names import short_id
 from ferrule.runtime import Outcome
 from ferrule.runtime.batch import Batch
@@ -40,8 +38,9 @@ class Settings(NamedTuple):
 
 
 class Loop:
-    _output_mode: OutputMode = "prompt"
-    _invalid_answers = 0
+    _answers: Answers | None = None
+    _paused_text = ""
+    """The start of an answer that the provider paused, and goes on with in the next reply."""
     _has_asked = False
 
     def __init__(self, settings: Settings, run: Run, history: list[Message], listener: Listener | None) -> None:
@@ -59,7 +58,8 @@ class Loop:
 
     def _ask_for(self, output: OutputType) -> None:
         run, request = self._run, self._request
-        self._output_mode = mode = output.mode(self._model, request.tools, may_call=run.may_call)
+        mode = output.mode(self._model, request.tools, may_call=run.may_call)
+        self._answers = Answers(run, output, mode, self._end, self._history)
         request.instructions = "\n\n".join(filter(None, (request.instructions, output.instructions(mode)))) or None
         if mode == "native":
             request.output = output.spec
@@ -96,7 +96,7 @@ class Loop:
                     return end.at_limit(*limit)
                 else:
                     reply = await self._ask(step, batch)
-                end.text, calls = reply.text, reply.calls
+                end.text, calls = self._paused_text + reply.answer, reply.calls
                 self._budget.count_reply(reply, self._request)
                 if is_kept(reply):
                     self._history.append(reply)
@@ -106,7 +106,7 @@ class Loop:
             finally:
                 if batch.has_tasks:
                     await batch.close()
-            result = await (self._after_calls(reply, calls, outcomes) if calls else self._after_words(step, reply))
+            result = await (self._after_calls(step, reply, outcomes) if calls else self._after_words(step, reply))
             step += 1
         return result
 
@@ -120,12 +120,13 @@ class Loop:
         # Forced for ever, the model could never answer.
         request.tool_choice = AUTO if step and run.may_call else self._choice
         began = time.perf_counter()
-        reply = await traced_reply(
-            run, model, request, model.reply(request, Relay(run, step, batch, self._output).pass_on)
-        )
+        relay = Relay(run, step, batch, self._output, self._end.warnings)
+        reply = await traced_reply(run, model, request, model.reply(request, relay.pass_on))
+        if self._output and self._listener:
+            relay.show_partial(self._output)
         run.window, reply.model = model.window, reply.model or model.name
-        if self._text_calls and not reply.calls and run.may_call and has_markup(reply.text):
-            words, calls = split_markup(reply.text)
+        if self._text_calls and not reply.calls and run.may_call and has_markup(reply.text, request.tools.sizes):
+            words, calls = split_markup(reply.text, request.tools.sizes)
             reply.parts = [*(part for part in reply.parts if not isinstance(part, Text)), Text(words), *calls]
         for call in reply.calls:
             while not call.id or call.id in self._call_ids:
@@ -138,58 +139,45 @@ class Loop:
         run.journal.record("reply", str(step), record)
         return reply
 
-    async def _after_calls(self, reply: Reply, calls: list[ToolCall], outcomes: list[Outcome]) -> Result[Any] | None:
-        end, results, last_word = self._end, [], None
+    async def _after_calls(self, step: int, reply: Reply, outcomes: list[Outcome]) -> Result[Any] | None:
+        end, calls, results, last_word = self._end, reply.calls, [], None
         end.outcomes += outcomes
+        self._paused_text = ""
         for outcome in outcomes:
             if outcome.status == "pending":
-                return end.pause(outcomes)
+                limit = None if any(each.request for each in outcomes) else self._budget.out_of_money()
+                return end.at_limit(*limit) if limit else end.pause(outcomes)
             results.append(outcome.to_result(self._run.limits.file_bytes))
-            last_word = last_word or (outcome if "ends_run" in outcome.details else None)
+            last_word = last_word or (outcome if outcome.ends_run else None)
         self._history.append(ToolResults(results))
         self._budget.count_calls(calls, outcomes)
         if reply.finish == "refusal":
             return end.unfinished("refusal")
-        if last_word and self._output:
-            text = last_word.text if last_word.details.get("json") else jiter.to_json(last_word.text).decode()
-            return await self._typed_answer(self._output, text, may_retry=False)
         if last_word:
-            return await end.answer(last_word.text, last_word.value)
-        if self._output and (answer := next((call for call in calls if call.name == ANSWER_TOOL), None)):
-            if reply.finish == "length":
-                return end.unfinished("length")
-            # An answer written beside a call that then failed cannot have taken that into account.
-            if reply.finish == "stop" and all(each.status == "ok" or each.tool == ANSWER_TOOL for each in outcomes):
-                return await self._typed_answer(self._output, answer.arguments or "{}")
+            return await (
+                self._answers.from_tool(last_word) if self._answers else end.answer(last_word.text, last_word.value)
+            )
+        if self._answers and any(call.name == ANSWER_TOOL for call in calls):
+            return (
+                end.unfinished("length")
+                if reply.finish == "length"
+                else await self._answers.in_calls(step, calls, outcomes)
+            )
         return None
 
     async def _after_words(self, step: int, reply: Reply) -> Result[Any] | None:
         end = self._end
-        if reply.finish != "stop":
-            return end.unfinished(reply.finish) if reply.finish in ("length", "refusal") else None
-        if self._request.tools.specs and has_markup(end.text):
+        if reply.finish in ("length", "refusal"):
+            return end.unfinished(reply.finish)
+        if reply.finish == "invalid" and self._answers:
+            return await self._answers.failed(step, "", "The provider says that it is malformed.")
+        if reply.finish != "stop" or reply.is_commentary:
+            if reply.finish == "pause":
+                self._paused_text = end.text
+            else:
+                self._budget.count_calls([], [])  # Nothing new, so it counts towards `repeats`.
+            return None
+        self._paused_text = ""
+        if self._request.tools.specs and has_markup(end.text, self._request.tools.sizes):
             end.warn(_MARKUP_WARNING)
-        if self._output is None:
-            return await end.answer(end.text, end.text)
-        return await self._typed_answer(self._output, end.text, step=step)
-
-    async def _typed_answer(
-        self, output: OutputType, text: str, *, step: int | None = None, may_retry: bool = True
-    ) -> Result[Any] | None:
-        """None if the model is to try again. For an answer in words, `step` says where the correction goes."""
-        journal = self._run.journal
-        correction = journal.corrections.get(step) if step is not None else None
-        try:
-            if correction is None:
-                value = output.parse(text, self._run.limits)
-                return await self._end.answer(text, value)
-        except ToolError as problem:
-            if self._invalid_answers >= output.retries or not may_retry:
-                return await self._end.fall_back(output, text, problem.message)
-            if step is not None:
-                correction = output.correction(problem.message, self._output_mode)
-                journal.record("correction", str(step), {"text": correction})
-        self._invalid_answers += 1
-        if correction:
-            self._history.append(UserMessage(correction))
-        return None
+        return await (self._answers.in_words(step, end.text) if self._answers else end.answer(end.text, end.text))

@@ -17,8 +17,9 @@ from ferrule.tools.arguments import parse_arguments
 ANSWER_TOOL = "final_answer"
 NO_FALLBACK: Any = object()
 
-_FENCED = re.compile(r"```(?:json)?[ \t]*\r?\n(.*?)\s*```", re.DOTALL | re.IGNORECASE)
-_OUTCOME = re.compile(r"^The arguments (?:are|is) |, so nothing ran")
+
+class InvalidAnswer(Exception):
+    """Its text is for the model."""
 
 
 class OutputType:
@@ -27,13 +28,15 @@ class OutputType:
 
         if mode not in (None, "native", "tool", "prompt"):
             raise UsageError(f'output_mode must be "native", "tool" or "prompt", not {mode!r}.')
+        if not isinstance(retries, int) or retries < 0:
+            raise UsageError(f"output_retries must be zero or more, not {retries!r}.")
         try:
             self._checker, self._is_wrapped = describe_type(kind)
         except ToolDefinitionError as error:
             raise UsageError(f"output: {error}") from None
         self._mode, self.retries, self.fallback = mode, retries, fallback
         description = "Give the final answer. Call this once, by itself, when you have all that you need."
-        self.spec = ToolSpec(ANSWER_TOOL, description, self._checker.schema)
+        self.spec = ToolSpec(ANSWER_TOOL, "The final answer.", self._checker.schema)
         self.tool = _AnswerTool(
             _accept, name=ANSWER_TOOL, description=description, effect="read", approval="never", trusted=True
         )
@@ -51,20 +54,21 @@ class OutputType:
         return f"Give your final answer by calling {ANSWER_TOOL}." if mode == "tool" else ""
 
     def parse(self, text: str, limits: Limits) -> Any:
-        """It raises `ToolError`, with words for the model."""
         text = text.strip()
-        if not text.startswith(("{", "[")) and text.count("```") == 2 and (fenced := _FENCED.search(text)):
-            text = fenced[1]
+        if not text.startswith(("{", "[")) and text.count("```") == 2:
+            text = text.split("```")[1].removeprefix("json").removeprefix("JSON").strip()
         if not text:
-            raise ToolError("It is empty.")
+            raise InvalidAnswer("It is empty.")
         try:
             data = parse_arguments(text, max_bytes=limits.result_bytes, max_depth=limits.argument_depth)
-            if self._is_wrapped and not (isinstance(data, dict) and data.keys() == {"value"}):
-                data, text = {"value": data}, f'{{"value":{text}}}'
+        except ToolError:
+            raise InvalidAnswer("It is not one whole JSON value, within the limits of size and depth.") from None
+        if self._is_wrapped and not (isinstance(data, dict) and data.keys() == {"value"}):
+            data, text = {"value": data}, f'{{"value":{text}}}'
+        try:
             values = self._checker.validate(data, text).values
         except ToolError as error:
-            problem = "It is not whole JSON." if error.code == "cut_off" else _OUTCOME.sub("", error.message)
-            raise ToolError(problem if problem.startswith("It") else f"It is {problem}") from None
+            raise InvalidAnswer(error.message.partition(". ")[2]) from None  # Past the sentence about a call.
         return values["value"] if self._is_wrapped else values
 
     def correction(self, problem: str, mode: OutputMode) -> str:
@@ -73,8 +77,10 @@ class OutputType:
 
     def partial(self, text: str) -> Any:
         """As much of an answer as has arrived, as JSON and unchecked. None if nothing can be read yet."""
+        if not (opening := re.search(r"[{\[]", text)):
+            return None
         try:
-            data = jiter.from_json(text[max(text.find("{"), 0) :].encode(), partial_mode="trailing-strings")
+            data = jiter.from_json(text[opening.start() :].encode(), partial_mode="trailing-strings")
         except ValueError:
             return None
         return data.get("value") if self._is_wrapped and isinstance(data, dict) else data

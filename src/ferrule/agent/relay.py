@@ -16,8 +16,9 @@ class Relay:
     _last: Any = None
     _size = _parsed_size = 0
 
-    def __init__(self, run: Run, step: int, batch: Batch, output: OutputType | None) -> None:
+    def __init__(self, run: Run, step: int, batch: Batch, output: OutputType | None, warnings: list[str]) -> None:
         self._run, self._step, self._batch, self._output = run, step, batch, output
+        self._warnings = warnings
         self._pieces: list[str] = []
 
     def pass_on(self, delta: Delta) -> None:
@@ -28,6 +29,8 @@ class Relay:
         if type(delta) is Retrying:
             self._batch.discard_early()
             self._restart()
+            if not delta.delay:  # Not a wait: the request was changed, or went to another model.
+                self._warnings.append(delta.reason)
             run.journal.record("note", str(self._step), {"retried": delta.reason})
         # Words that a guardrail may yet refuse are not streamed.
         if run.emit is None or (run.setup.policy.guards_output and not isinstance(delta, Retrying | Notice)):
@@ -49,8 +52,11 @@ class Relay:
         self._size += len(piece)
         # A long answer is parsed each time it has grown by a part, so the work stays linear.
         if self._size < 4096 or self._size > self._parsed_size * 1.05:
-            self._parsed_size = self._size
-            value = output.partial("".join(self._pieces))
-            if value and value != self._last and self._run.emit:
-                self._last = value
-                self._run.emit(PartialOutput(value))
+            self.show_partial(output)
+
+    def show_partial(self, output: OutputType) -> None:
+        self._parsed_size = self._size
+        value = output.partial("".join(self._pieces))
+        if value and value != self._last and self._run.emit:
+            self._last = value
+            self._run.emit(PartialOutput(value))

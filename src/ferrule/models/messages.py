@@ -20,6 +20,10 @@ class Text:
     extra: Json | None = None
     """The provider's own fields, sent back untouched to that provider alone."""
 
+    @property
+    def is_commentary(self) -> bool:
+        return self.extra is not None and self.extra.get("phase") == "commentary"
+
 
 @dataclass(slots=True)
 class ToolCall:
@@ -101,6 +105,16 @@ class Reply(_Message):
     @property
     def text(self) -> str:
         return "".join([part.text for part in self.parts if isinstance(part, Text)])
+
+    @property
+    def answer(self) -> str:
+        """Its words, less those that the provider marks as remarks on the way to the answer."""
+        return "".join([part.text for part in self.parts if isinstance(part, Text) and not part.is_commentary])
+
+    @property
+    def is_commentary(self) -> bool:
+        texts = [part for part in self.parts if isinstance(part, Text)]
+        return bool(texts) and all(part.is_commentary for part in texts)
 
     @property
     def calls(self) -> list[ToolCall]:

@@ -30,6 +30,7 @@ class Policy:
                 raise UsageError(f"A policy is a list of Only, Restrict, RateLimit and Guardrail rules, not {rule!r}.")
         self._rules = [rule for rule in listed if isinstance(rule, ToolRule)]
         self.guardrails = [rule for rule in listed if isinstance(rule, Guardrail)]
+        self.guards_results = any(guardrail.result for guardrail in self.guardrails)
         self.guards_output = any(guardrail.output for guardrail in self.guardrails)
 
     def for_tool(self, tool: Tool[..., Any]) -> ToolRules:

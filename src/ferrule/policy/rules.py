@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import inspect
+import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -40,8 +41,10 @@ class Only(ToolRule):
 
     def admits(self, user: str | None) -> bool:
         try:
-            return bool(self._admits(user))
+            verdict = self._admits(user)
+            return is_true(verdict) and not isinstance(verdict, str)
         except Exception:
+            logging.getLogger("ferrule").exception("The users function for %s raised", ", ".join(self.patterns))
             return False
 
 
@@ -76,8 +79,10 @@ def _admit(limit: Allowlist | Callable[[Any], bool], value: Any) -> Any:
         return [_admit(limit, item) for item in value]
     if isinstance(limit, Allowlist):
         return limit.admit(value)
-    if not limit(value):
-        raise Blocked("it fails the application's check")
+    if isinstance(verdict := limit(value), str) or not is_true(verdict):
+        raise Blocked(
+            verdict.rstrip(".") if verdict and isinstance(verdict, str) else "it fails the application's check"
+        )
     return value
 
 
@@ -119,6 +124,14 @@ class Guardrail:
 
 
 Rule: TypeAlias = Only | Restrict | RateLimit | Guardrail
+
+
+def is_true(verdict: Any) -> bool:
+    """A coroutine that nobody awaits is no answer, though Python takes it for true."""
+    if inspect.isawaitable(verdict):
+        getattr(verdict, "close", bool)()
+        raise TypeError("a plain function is needed here, and this one returned an awaitable")
+    return bool(verdict)
 
 
 def _require_plain(function: Any) -> None:

@@ -3,12 +3,13 @@
 from ferrule.records.audit import AuditEntry, audit_trail, audit_trail_sync
 from ferrule.records.costs import CostRow, costs, costs_sync
 from ferrule.records.prune import Pruned, prune, prune_sync
-from ferrule.records.seals import export, export_sync, verify, verify_sync
+from ferrule.records.seals import Verdict, export, export_sync, verify, verify_sync
 
 __all__ = [
     "AuditEntry",
     "CostRow",
     "Pruned",
+    "Verdict",
     "audit_trail",
     "audit_trail_sync",
     "costs",

@@ -10,7 +10,8 @@ import jiter
 
 from ferrule.bridge import sync
 from ferrule.records.scan import histories
-from ferrule.store import Event, Store
+from ferrule.runtime.journal import ANYONE
+from ferrule.store import Event, RunSummary, Store
 from ferrule.text import Json
 
 
@@ -22,7 +23,7 @@ class AuditEntry:
     who: str | None
     """The user that a call was made for, or the person who decided."""
     action: str
-    """"call", "undo", "resolve", "prune", or what became of a request, such as "approved"."""
+    """"call", "undo", "resolve", "prune", "damaged", or what became of a request, such as "approved"."""
     tool: str
     arguments: Any
     outcome: str
@@ -32,11 +33,15 @@ class AuditEntry:
 
 
 async def audit_trail(
-    store: Store, *, run_id: str | None = None, user: str | None = None, since: float = 0
+    store: Store, *, run_id: str | None = None, user: str | None = ANYONE, since: float = 0
 ) -> list[AuditEntry]:
     """Oldest first. `user` picks the runs that were made for that user."""
     entries = []
-    async for events in histories(store, run_id=run_id, user=user, since=since):
+
+    def on_damage(run: RunSummary, error: Exception) -> None:
+        entries.append(AuditEntry(run.updated, run.run_id, "", run.user, "damaged", "", [], "unreadable", str(error)))
+
+    async for events in histories(store, run_id=run_id, user=user, since=since, on_damage=on_damage):
         entries += [entry for entry in _entries(events) if entry.at >= since]
     return sorted(entries, key=lambda entry: entry.at)
 
@@ -56,6 +61,14 @@ def written_calls(event: Event) -> Iterator[tuple[str, str, Any]]:
             yield f"{event.key}.{index}", name, text
 
 
+def _how_it_ended(settled: Json | None, note: Json) -> str:
+    if note.get("ended_late") == "ok":
+        return "ok"
+    if settled is None:
+        return "unknown"
+    return "returned an error" if settled["outcome"].get("looks_failed") else settled["outcome"]["status"]
+
+
 def _entries(events: Sequence[Event]) -> Iterator[AuditEntry]:
     start = events[0].data
     user, prompt = start["user"], start.get("prompt")
@@ -67,7 +80,7 @@ def _entries(events: Sequence[Event]) -> Iterator[AuditEntry]:
         at, run_id, key, data = event.at, event.run_id, event.key, event.data
         if event.kind in ("reply", "batch"):
             arguments |= {call: written for call, _, written in written_calls(event)}
-        elif event.kind == "decision":
+        elif event.kind == "decision" or (event.kind == "note" and "verdict" in data):
             request = latest["request", key]
             call, by, verdict = request["call"], data.get("by"), data["verdict"]
             arguments[call] = shown = request["arguments"] | data.get("arguments", {})
@@ -77,8 +90,7 @@ def _entries(events: Sequence[Event]) -> Iterator[AuditEntry]:
             yield AuditEntry(at, run_id, call, by, verdict, request["tool"], shown, edited, data.get("reason"))
         elif event.kind == "intent":
             # A write is entered by its intent, which is on record even if the process died in it.
-            happened = latest.get(("settled", key), {}).get("happened")
-            outcome = "unknown" if happened is None else "ok" if happened else "error"
+            outcome = _how_it_ended(latest.get(("settled", key)), latest.get(("note", key), {}))
             action, who, why = ("undo", data["by"], None) if "undoes" in data else ("call", user, prompt)
             approver = latest.get(("decision", data.get("approval", "")), {}).get("by")
             yield AuditEntry(

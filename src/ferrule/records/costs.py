@@ -11,6 +11,7 @@ from ferrule.errors import UsageError
 from ferrule.models import Reply
 from ferrule.models.prices import cost_of
 from ferrule.records.scan import histories
+from ferrule.runtime.journal import ANYONE
 from ferrule.runtime.limits import BYTES_PER_TOKEN
 from ferrule.store import Event, Store
 
@@ -32,18 +33,22 @@ class CostRow:
     """The part of the input that was schemas, estimated from their size."""
     result_tokens: float = 0
     """The size of the results as the model saw them, each counted once. Also an estimate."""
-    tool_cost: float = 0
+    tool_cost: float | None = None
+    """US dollars, or None if none of the tools declares a price."""
     model_cost: float | None = 0
     """US dollars, or None if any of it has no known price."""
 
     def add(self, other: CostRow) -> None:
         for field in fields(self)[1:]:
             mine, theirs = getattr(self, field.name), getattr(other, field.name)
+            if field.name == "tool_cost" and None in (mine, theirs):
+                self.tool_cost = theirs if mine is None else mine
+                continue
             setattr(self, field.name, None if mine is None or theirs is None else mine + theirs)
 
 
 async def costs(
-    store: Store, by: Grouping = "tool", *, run_id: str | None = None, user: str | None = None, since: float = 0
+    store: Store, by: Grouping = "tool", *, run_id: str | None = None, user: str | None = ANYONE, since: float = 0
 ) -> list[CostRow]:
     """The dearest first."""
     if by not in get_args(Grouping):
@@ -55,7 +60,7 @@ async def costs(
             groups = {"tool": [row.group], "user": [start["user"]], "model": [model]}.get(by)
             for group in groups or dict.fromkeys([*start.get("tags", ()), *tags]) or [None]:
                 rows.setdefault(group, CostRow(group)).add(row)
-    return sorted(rows.values(), key=lambda row: (-row.tool_cost - (row.model_cost or 0), -row.input_tokens))
+    return sorted(rows.values(), key=lambda row: (-(row.tool_cost or 0) - (row.model_cost or 0), -row.input_tokens))
 
 
 costs_sync = sync(costs)
@@ -64,6 +69,7 @@ costs_sync = sync(costs)
 def _items(events: Sequence[Event], since: float) -> Iterator[tuple[CostRow, str | None, Sequence[str]]]:
     """Each cost by its tool, with the model and the tool's tags."""
     results = {event.key: event.data for event in events if event.kind == "result"}
+    writes = {event.data["call"] for event in events if event.kind == "intent"}
     model = None
     offered: dict[str, int] = {}
     for event in events:
@@ -72,8 +78,11 @@ def _items(events: Sequence[Event], since: float) -> Iterator[tuple[CostRow, str
             model, offered = data["model"], data.get("offered", offered)
         if event.at < since:
             continue
-        if event.kind == "result":
-            row = CostRow(data["tool"], 1, data.get("seconds", 0), tool_cost=data.get("cost", 0))
+        if event.kind == "intent" and "undoes" not in data:
+            # A write is counted by its intent, since it may have no result, or one for each time it was looked at.
+            yield CostRow(data["tool"], 1, tool_cost=data.get("cost")), model, data["tags"]
+        elif event.kind == "result":
+            row = CostRow(data["tool"], event.key not in writes, data.get("seconds", 0), tool_cost=data.get("cost"))
             row.result_tokens = len(data["content"].encode()) / BYTES_PER_TOKEN
             yield row, model, data.get("tags", ())
         elif event.kind == "reply":

@@ -33,15 +33,20 @@ async def prune(store: Store, older_than: float, *, by: str, dry_run: bool = Fal
     record = Journal(store, f"prune-{new_run_id()}")
     needed: set[str] = set()
     doomed: dict[str, str] = {}
+    nonces: list[str] = []
 
     async def delete() -> None:
         if doomed and not dry_run:
             if record.start is None:
                 record.record("start", "", {"user": by, "is_pruning": True})
                 record.record("status", "", {"status": "done"})
-            await store.delete(list(doomed.values()), Event(record.run_id, "note", "", time.time(), {"pruned": doomed}))
+            await store.delete(
+                list(doomed.values()),
+                Event(record.run_id, "note", "", time.time(), {"pruned": doomed, "nonces": nonces}),
+            )
         report.deleted += doomed.values()
         doomed.clear()
+        nonces.clear()
         await leases.aclose()
 
     async with contextlib.AsyncExitStack() as leases:
@@ -61,6 +66,7 @@ async def prune(store: Store, older_than: float, *, by: str, dry_run: bool = Fal
                     report.kept[summary.run_id] = reason
             else:
                 doomed[str(summary.number)] = summary.run_id
+                nonces.append((journal.start or {})["nonce"])
             if len(doomed) >= _AT_ONCE:
                 await delete()
         await delete()
@@ -75,7 +81,7 @@ def _reason_to_keep(journal: Journal, needed: set[str]) -> str | None:
         return "it accounts for deleted runs"
     if journal.run_id in needed:
         return "a later run continues it"
-    if any(write.settled is None for write in journal.writes.values()):
+    if any(write.settled is None for write in journal.writes.by_key.values()):
         return "the outcome of a write is unknown"
     for key, ask in journal.asks.items():
         is_open = ask.verdict is None and ask.request.data["expires"] > time.time()

@@ -7,9 +7,13 @@ import copy
 import jiter
 
 from ferrule.errors import Blocked, ToolError
+from ferrule.models import ToolCall
 from ferrule.models.messages import Finish
+from ferrule.runtime.catalog import Entry
 from ferrule.runtime.hooks import ask_companion, check_failed, guard
-from ferrule.runtime.run import Call
+from ferrule.runtime.journal import step_of
+from ferrule.runtime.run import Call, Run
+from ferrule.store import Event
 from ferrule.text import Json
 from ferrule.tools.arguments import cut_off, parse_arguments
 
@@ -26,10 +30,11 @@ def admit(call: Call, finish: Finish = "stop") -> None:
         if finish != "stop":
             _refuse_unfinished(call, finish)
         if ask := run.journal.asks.get(call.key):
-            rebind(call, ask.request.data["arguments"] | ask.edits)  # What was shown is what runs.
+            propose(call, ask.request.data["proposed"] | ask.edits)
         else:
             limits = run.limits
             call.bind(parse_arguments(text, max_bytes=limits.argument_bytes, max_depth=limits.argument_depth), text)
+            call.proposed = call.arguments.data
     except ToolError as refusal:
         call.refusal = refusal
         if refusal.code == "unknown_tool" and run.catalog.find(call.name):
@@ -41,6 +46,19 @@ def admit(call: Call, finish: Finish = "stop") -> None:
 def rebind(call: Call, data: Json) -> None:
     text = jiter.to_json(data, allow_inf_nan=False)
     call.bind(jiter.from_json(text), text.decode())
+
+
+def propose(call: Call, data: Json) -> None:
+    rebind(call, data)
+    call.proposed = call.arguments.data
+
+
+def recall(run: Run, entry: Entry, intent: Event, attempt_key: str) -> Call:
+    """The call that a write was, with the arguments that it ran on."""
+    key = intent.data["call"]
+    call = Call(run, step_of(key), key, ToolCall("", entry.tool.name, "")).to(entry, attempt_key)
+    propose(call, intent.data["arguments"])
+    return call
 
 
 def _refuse_unfinished(call: Call, finish: Finish) -> None:
@@ -58,13 +76,10 @@ def needs_authorizing(call: Call) -> bool:
 async def authorize(call: Call) -> None:
     """Guardrails first, so that whatever they rewrite still has to pass the allowlists and the tool's check."""
     run, tool = call.run, call.tool
-    before = call.arguments.data
     try:
         if call.entry.is_guarded:
-            guarded = await guard(run, "call", copy.deepcopy(before), tool.name)
-            ask = run.journal.asks.get(call.key)
-            # Arguments that a person was shown have been rewritten once already.
-            if guarded != before and (ask is None or ask.edits):
+            guarded = await guard(run, "call", copy.deepcopy(call.proposed), tool.name)
+            if guarded != call.proposed:
                 rebind(call, guarded)
         for restriction in call.entry.rules.restrictions:
             if (allowed := restriction.apply(call.arguments.data, tool.checker.defaults)) is not call.arguments.data:
@@ -79,6 +94,5 @@ async def authorize(call: Call) -> None:
         raise
     except Exception as error:
         raise check_failed(call, "check", error) from None
-    if call.arguments.data != before:
-        call.rewritten = True
+    if call.arguments.data != call.proposed:
         call.details["arguments"] = call.arguments.data

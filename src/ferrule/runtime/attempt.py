@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import copy
 import inspect
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -20,7 +21,7 @@ inside_tool = contextvars.ContextVar("inside_tool", default=False)
 
 
 @dataclass(slots=True)
-class Ending:
+class Exit:
     value: Any = None
     error: BaseException | None = None
     timed_out: bool = False
@@ -29,27 +30,36 @@ class Ending:
 class Attempt:
     """Waits no longer than its timeout, even for a function that ignores being cancelled."""
 
-    is_tool = False
-    on_item: Callable[[Any], None] | None = None
-    """Told of each thing that a generator yields, in the generator's thread."""
-    on_late: Callable[[Ending], None] | None = None
-    """Told, in any thread, if the function ends after the wait for it was given up."""
     ended: threading.Event | None = None
     """Set once the function has ended, in whatever way, and `on_late` has been told."""
-    stop: threading.Event | None = None
     _woken: asyncio.Future[None] | None = None
 
-    def __init__(self, start: Callable[[], Any], is_async: bool) -> None:
+    def __init__(
+        self,
+        start: Callable[[], Any],
+        is_async: bool,
+        *,
+        on_item: Callable[[Any], None] | None = None,
+        on_late: Callable[[Exit], None] | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """
+        Args:
+            on_item: Told of each thing that a generator yields, in the generator's thread. Only tools have it.
+            on_late: Told, in any thread, if the function ends after the wait for it was given up.
+            stop: Set when that happens.
+        """
         self._start, self._is_async = start, is_async
+        self.on_item, self.on_late, self.stop = on_item, on_late, stop
         self._items: list[Any] = []
-        self._ending: Ending | None = None
+        self._exit: Exit | None = None
         self._stopping = self._abandoned = False
         self._guard = threading.Lock()
         self._task: asyncio.Task[None] | None = None
 
     @property
     def is_running(self) -> bool:
-        return self._ending is None
+        return self._exit is None
 
     @property
     def partial(self) -> Any:
@@ -57,7 +67,7 @@ class Attempt:
         items = self._items[:]
         return ("".join(items) if all(isinstance(item, str) for item in items) else items) if items else None
 
-    async def run(self, timeout: float | None) -> Ending:
+    async def run(self, timeout: float | None) -> Exit:
         self._loop = loop = asyncio.get_running_loop()
         if self._is_async:
             self._task = loop.create_task(self._drive(self._start))
@@ -68,35 +78,35 @@ class Attempt:
         try:
             if self._is_async:
                 await asyncio.sleep(0)  # If its first step is also its last, there is nothing to wait for or to time.
-            if self._ending is None:
+            if self._exit is None:
                 self._woken = loop.create_future()
                 timer = None if timeout is None else loop.call_later(timeout, self._wake)
                 await self._woken
-            if self._ending is None:
+            if self._exit is None:
                 await self._interrupt()
         except asyncio.CancelledError:
             try:
                 await self._interrupt()
             finally:
-                if (ending := self._abandon()) and self.on_late:
-                    self.on_late(ending)
+                if (end := self._abandon()) and self.on_late:
+                    self.on_late(end)
             raise
         finally:
             if timer:
                 timer.cancel()
-        return self._abandon() or Ending(timed_out=True)
+        return self._abandon() or Exit(timed_out=True)
 
     def watch(self) -> threading.Event | None:
         """`ended`, or None if the function has ended already."""
         with self._guard:
-            if self._ending is None:
+            if self._exit is None:
                 self.ended = threading.Event()
             return self.ended
 
-    def _abandon(self) -> Ending | None:
+    def _abandon(self) -> Exit | None:
         with self._guard:
             self._abandoned = True
-            return None if self._ending is _STOPPED else self._ending
+            return None if self._exit is _STOPPED else self._exit
 
     async def _interrupt(self) -> None:
         self._stopping = True
@@ -109,41 +119,41 @@ class Attempt:
         if self._woken and not self._woken.done():
             self._woken.set_result(None)
 
-    def _finish(self, ending: Ending) -> None:
+    def _finish(self, end: Exit) -> None:
         with self._guard:
-            self._ending = ending
+            self._exit = end
             is_late = self._abandoned
         try:
-            if is_late and self.on_late and ending is not _STOPPED:
-                self.on_late(ending)
+            if is_late and self.on_late and end is not _STOPPED:
+                self.on_late(end)
         finally:
             if self.ended:
                 self.ended.set()
 
     async def _drive(self, start: Callable[[], Any]) -> None:
-        if self.is_tool:
+        if self.on_item:
             inside_tool.set(True)
         try:
             value = start()
             while type(value) not in _PLAIN and inspect.isawaitable(value):
                 value = await value
             if type(value) in _PLAIN:
-                ending = Ending(value)
+                end = Exit(value)
             elif isinstance(value, AsyncIterator):
-                ending = await self._collect_async(value)
+                end = await self._collect_async(value)
             elif isinstance(value, Iterator):
-                ending = await asyncio.to_thread(self._collect, value)
+                end = await asyncio.to_thread(self._collect, value)
             else:
-                ending = Ending(value)
+                end = Exit(value)
         except asyncio.CancelledError as error:
-            ending = _STOPPED if self._stopping else Ending(error=error)
+            end = _STOPPED if self._stopping else Exit(error=error)
         except BaseException as error:
-            ending = Ending(error=error)
-        self._finish(ending)
+            end = Exit(error=error)
+        self._finish(end)
         self._wake()
 
     def _drive_blocking(self) -> None:
-        if self.is_tool:
+        if self.on_item:
             inside_tool.set(True)
         try:
             value = self._start()
@@ -151,10 +161,10 @@ class Attempt:
                 # A plain wrapper around an async function.
                 self._loop.call_soon_threadsafe(self._take_over, value)
                 return
-            ending = self._collect(value) if isinstance(value, Iterator) else Ending(value)
+            end = self._collect(value) if isinstance(value, Iterator) else Exit(value)
         except BaseException as error:
-            ending = Ending(error=error)
-        self._finish(ending)
+            end = Exit(error=error)
+        self._finish(end)
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self._wake)
 
@@ -166,18 +176,18 @@ class Attempt:
             value.close()
         self._finish(_STOPPED)
 
-    def _collect(self, items: Iterator[Any]) -> Ending:
+    def _collect(self, items: Iterator[Any]) -> Exit:
         try:
             while not self._stopping:
                 self._add(next(items))
-        except StopIteration as end:
-            return Ending(self._collected() if end.value is None else end.value)
+        except StopIteration as stop:
+            return Exit(self._collected() if stop.value is None else stop.value)
         finally:
             if hasattr(items, "close"):
                 items.close()
         return _STOPPED
 
-    async def _collect_async(self, items: AsyncIterator[Any]) -> Ending:
+    async def _collect_async(self, items: AsyncIterator[Any]) -> Exit:
         try:
             async for item in items:
                 self._add(item)
@@ -185,9 +195,11 @@ class Attempt:
         finally:
             if hasattr(items, "aclose"):
                 await items.aclose()
-        return Ending(self._collected())
+        return Exit(self._collected())
 
     def _add(self, item: Any) -> None:
+        with contextlib.suppress(Exception):
+            item = copy.deepcopy(item)  # A generator may go on to change the very object that it yielded.
         self._items.append(item)
         if self.on_item:
             self.on_item(item)
@@ -196,17 +208,17 @@ class Attempt:
         return self.partial if self._items else []
 
 
-_STOPPED = Ending(timed_out=True)
+_STOPPED = Exit(timed_out=True)
 
 
 async def call_hook(function: Callable[..., Any], *args: Any, timeout: float | None = 30, **kwargs: Any) -> Any:
     """Call one of the application's own functions, off the event loop unless it is async."""
     is_async = getattr(function, "is_async", None) or inspect.iscoroutinefunction(function)
-    ending = await Attempt(lambda: function(*args, **kwargs), is_async).run(timeout)
-    if ending.timed_out:
+    end = await Attempt(lambda: function(*args, **kwargs), is_async).run(timeout)
+    if end.timed_out:
         raise TimeoutError(f"no answer in {timeout:g} s")
-    if ending.error is None:
-        return ending.value
-    if isinstance(ending.error, Exception):
-        raise ending.error
-    raise RuntimeError(type(ending.error).__name__) from ending.error
+    if end.error is None:
+        return end.value
+    if isinstance(end.error, Exception):
+        raise end.error
+    raise RuntimeError(type(end.error).__name__) from end.error

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 from collections.abc import Sequence
 
 from ferrule.errors import ToolError
@@ -12,7 +11,6 @@ from ferrule.models.messages import Finish
 from ferrule.runtime.admit import admit
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.pipeline import OPEN, Gate, label, process
-from ferrule.runtime.results import looks_like_error
 from ferrule.runtime.run import Call, Run
 from ferrule.runtime.tracing import traced_call
 
@@ -24,20 +22,22 @@ class Batch:
         is_history: Whether the model has seen the recorded outcomes, which therefore must not change.
     """
 
+    _gate = _read_gate = OPEN
+    _may_start_early, _has_writes_running = True, False
+
     def __init__(self, run: Run, step: int, *, reread: bool = False, is_history: bool = False) -> None:
         self._run, self._step, self._reread, self._is_history = run, step, reread, is_history
         self._early: list[Call] = []
-        self._may_start_early = True
         self._tasks: dict[Call, asyncio.Task[Outcome]] = {}
         self._dropped: list[asyncio.Task[Outcome]] = []
-        self._gate = OPEN
-        self._pending_write: str | None = None
+        self._running: list[Call] = []
+        self._outcomes: dict[Call, Outcome] = {}
 
     def offer(self, source: ToolCall) -> None:
         """Start a read whose arguments have ended, while the model is still writing."""
         if not self._may_start_early or len(self._early) >= self._run.limits.calls_per_step:
             return
-        call = Call(self._run, self._step, len(self._early), source)
+        call = self._call(len(self._early), source)
         admit(call)
         if call.is_write or not source.arguments.strip():  # Empty arguments may yet prove to be cut off.
             self._may_start_early = False
@@ -71,43 +71,41 @@ class Batch:
         calls = [self._adopt(index, source, finish) for index, source in enumerate(sources)]
         for call in self._early[len(calls) :]:
             self._drop(call)
-        outcomes: dict[Call, Outcome] = {}
-        running: list[Call] = []
-        writes_running = False
         for call in calls:
-            is_free = call.is_write and call.refusal is None and call.tool.independent
-            is_ordered = call.is_write and not is_free
-            if is_ordered or (writes_running and not call.is_write):
-                await self._join(running, outcomes)
-                writes_running = False
-            gate = (
-                self._gate if is_ordered else OPEN if is_free or not self._pending_write else Gate(self._pending_write)
-            )
+            is_ordered = call.is_write and (call.refusal is not None or not call.tool.independent)
+            # An ordered write waits for everything before it, a read for the writes, an independent write for nothing.
+            if is_ordered or (self._has_writes_running and not call.is_write):
+                await self._join()
+            gate = self._gate if is_ordered else OPEN if call.is_write else self._read_gate
             if call in self._tasks:
-                running.append(call)
+                self._running.append(call)
             elif (recorded := self._recorded(call)) is not None:
-                self._note(call, recorded, outcomes)
+                self._note(call, recorded)
             elif is_ordered or len(calls) == 1:
-                self._note(call, await traced_call(call, process(call, gate)), outcomes)
+                self._note(call, await traced_call(call, process(call, gate)))
                 if call.is_write:
                     await self._run.journal.store.commit()
             else:
                 self._start(call, gate)
-                running.append(call)
-                writes_running = writes_running or is_free
-        await self._join(running, outcomes)
-        return [outcomes[call] for call in calls]
+                self._running.append(call)
+                self._has_writes_running |= call.is_write
+        if self._running:
+            await self._join()
+        return [self._outcomes[call] for call in calls]
 
     async def give_up(self, sources: Sequence[ToolCall]) -> list[Outcome]:
         """Close every call without running anything, saying whether it never ran or is unknown."""
         outcomes = []
         for index, source in enumerate(sources):
-            call = Call(self._run, self._step, index, source)
+            call = self._call(index, source)
             call.refusal = ToolError("The conversation moved on before this call could run. It never ran.", "not_run")
             if (outcome := self._recorded(call)) is None:
                 outcome = await process(call)
             outcomes.append(outcome)
         return outcomes
+
+    def _call(self, index: int, source: ToolCall) -> Call:
+        return Call(self._run, self._step, f"{self._step}.{index}", source)
 
     def _adopt(self, index: int, source: ToolCall, finish: Finish) -> Call:
         if index < len(self._early):
@@ -121,7 +119,7 @@ class Batch:
                 call.confirmed.set_result(None)
                 return call
             self._drop(call)
-        call = Call(self._run, self._step, index, source)
+        call = self._call(index, source)
         if index < (most := self._run.limits.calls_per_step):
             admit(call, finish)
         else:
@@ -135,10 +133,12 @@ class Batch:
         if (record := journal.results.get(call.key)) is None:
             return None
         entry = self._run.catalog.find(record["tool"])
-        is_spent = entry is None or entry.tool.is_write or call.key in journal.asks or call.key in journal.write_of
+        is_spent = (
+            entry is None or entry.tool.is_write or call.key in journal.asks or call.key in journal.writes.of_call
+        )
         if self._reread and not is_spent:
             return None
-        if record["status"] == "unknown" and call.key in journal.write_of and not self._is_history:
+        if record["status"] == "unknown" and call.key in journal.writes.of_call and not self._is_history:
             return None  # It may have been settled since.
         return label(call, Outcome.load(record, entry.tool if entry else None))
 
@@ -150,27 +150,20 @@ class Batch:
         task.cancel()
         self._dropped.append(task)
 
-    async def _join(self, running: list[Call], outcomes: dict[Call, Outcome]) -> None:
-        for call in running:
-            self._note(call, await self._tasks[call], outcomes)
-        running.clear()
+    async def _join(self) -> None:
+        for call in self._running:
+            self._note(call, await self._tasks[call])
+        self._running, self._has_writes_running = [], False
 
-    def _note(self, call: Call, outcome: Outcome, outcomes: dict[Call, Outcome]) -> None:
+    def _note(self, call: Call, outcome: Outcome) -> None:
         """Take an outcome, and what it means for the calls after it."""
-        outcomes[call] = outcome
+        self._outcomes[call], name = outcome, call.name or "a call with no name"
+        gate = self._gate
         if outcome.status == "pending":
-            meaning = "pending"
-            if call.is_write:
-                self._pending_write = self._pending_write or call.name
-        elif not call.is_write or outcome.details.get("done_before"):
-            return
-        elif outcome.code in ("denied", "expired"):
-            meaning = "denied"
-        elif outcome.status != "ok" or (
-            call.refusal is None and not call.tool.failed and looks_like_error(outcome.value)
-        ):
-            meaning = "failed"
-        else:
-            return
-        if getattr(self._gate, meaning) is None:
-            self._gate = dataclasses.replace(self._gate, **{meaning: call.name or "a call with no name"})
+            self._gate = gate._replace(pending=gate.pending or name)
+            if call.is_write and self._read_gate is OPEN:
+                self._read_gate = Gate(pending=name)
+        elif call.is_write and outcome.code in ("denied", "expired"):
+            self._gate = gate._replace(denied=gate.denied or name)
+        elif call.is_write and (outcome.looks_failed or not (outcome.status == "ok" or outcome.repeats)):
+            self._gate = gate._replace(failed=gate.failed or name)

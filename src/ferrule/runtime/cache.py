@@ -5,19 +5,21 @@ from __future__ import annotations
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable
 
+from ferrule.runtime.execute import Execution
 from ferrule.runtime.hooks import check_failed
 from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.results import is_good
 from ferrule.runtime.run import Call
 from ferrule.runtime.stamps import stamp_of_function, stamp_of_value
 from ferrule.store.events import Cached
 from ferrule.text import Json, digest
+from ferrule.tools import Context
 
 _LARGEST_ENTRY = 256 * 1024
 
 
-def cache_key(call: Call) -> str:
+def _key(call: Call, context: Context | None) -> str:
     run, tool = call.run, call.tool
     identity: object = call.identity
     if canonical := tool.companions.get("canonical"):
@@ -32,7 +34,7 @@ def cache_key(call: Call) -> str:
     if not tool.shared:
         # The caller's own objects may decide the result, unless the canonical form says what about them does.
         depends = tool.signature.contexts and not (canonical and canonical.wants_context)
-        scope = [run.user, stamp_of_value(run.deps) if depends else None]
+        scope = [run.user, stamp_of_value(run.deps) if depends else None, context and context.secrets]
     return digest(repr([stamp_of_function(tool.function), tool.fingerprint, scope, identity]).encode())
 
 
@@ -50,11 +52,10 @@ def _canonical(call: Call, form: object) -> object:
     )
 
 
-async def through_cache(
-    call: Call, read: Callable[[Call], Awaitable[Outcome]], is_good: Callable[[Call, Outcome], bool]
-) -> Outcome:
+async def through_cache(call: Call, execution: Execution) -> Outcome:
     run, tool = call.run, call.tool
-    store, flights, key = run.journal.store, run.setup.flights, cache_key(call)
+    store, flights = run.journal.store, run.setup.flights
+    call.cache_key = key = _key(call, execution.context)
     loop = asyncio.get_running_loop()
     flight_key = (loop, tool.name, key)
     while (leader := flights.get(flight_key)) is not None:
@@ -70,7 +71,7 @@ async def through_cache(
         if tool.ttl and (entry := await store.cached(key)) and 0 <= began - entry.at < tool.ttl:
             call.details["cached"], record = round(began - entry.at, 3), entry.data
             return Outcome.load(record, tool)
-        outcome = await read(call)
+        outcome = await execution.run()
         # A failure may be this user's alone.
         if (good := is_good(call, outcome)) or not tool.shared:
             record = outcome.dump()
@@ -84,7 +85,7 @@ async def through_cache(
 
 
 async def stale_result(call: Call) -> Outcome | None:
-    entry = await call.run.journal.store.cached(cache_key(call))
+    entry = await call.run.journal.store.cached(call.cache_key)
     if entry is None or (age := time.time() - entry.at) > call.tool.stale:
         return None
     call.details["cached"] = round(age, 3)

@@ -24,6 +24,7 @@ class Entry:
     rules: ToolRules
     spec: ToolSpec
     is_guarded: bool
+    is_metered: bool
     is_builtin: bool
     """Ferrule's own tools touch nothing outside the run, so the policy does not apply to them."""
 
@@ -55,8 +56,12 @@ class Catalog:
     def entry(self, tool: Tool[..., Any]) -> Entry:
         spec = ToolSpec(wire_name(tool.name), tool.description, tool.parameters)
         if tool in self._builtins:
-            return Entry(tool, ToolRules([], [], []), spec, False, True)
-        return Entry(tool, self._policy.for_tool(tool), spec, bool(self._policy.guardrails), False)
+            return Entry(tool, ToolRules([], [], []), spec, False, False, True)
+        rules = self._policy.for_tool(tool)
+        is_guarded = any(guardrail.call for guardrail in self._policy.guardrails)
+        return Entry(
+            tool, rules, spec, is_guarded, bool(rules.rate_limits or tool.price or tool.price_per_second), False
+        )
 
     def check_references(self) -> None:
         names = self._by_name.keys() | self._fallbacks.keys()

@@ -8,20 +8,22 @@ from typing import Any, get_args
 
 import jiter
 
-from ferrule.errors import Blocked, ToolError
+from ferrule.errors import Blocked, ToolError, UsageError
 from ferrule.policy.approval import CONSENTS, Consent, Decision, Request, consent_for, default_approval
-from ferrule.runtime.admit import authorize, rebind
+from ferrule.runtime.admit import authorize, propose
 from ferrule.runtime.attempt import call_hook
 from ferrule.runtime.hooks import ask_companion, check_failed, log_fault
 from ferrule.runtime.journal import Ask
-from ferrule.runtime.limit import spend
 from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.quotas import spend
 from ferrule.runtime.results import cut, render
 from ferrule.runtime.run import Call
 from ferrule.text import Json, encodable
-from ferrule.tools.tool import Approval
+from ferrule.tools.tool import Approval, Tool
 
 _PREVIEW_BYTES = 100_000
+_MOST_QUESTIONS = 3
+"""An approver and a guardrail may each keep changing what the other wrote."""
 
 
 def may_need_consent(call: Call) -> bool:
@@ -55,20 +57,22 @@ async def seek_consent(call: Call, *, is_next: bool) -> Outcome | None:
     if ask is None and needed == "none":
         return None
     ask = ask or await _ask(call, needed, reason)
+    questions = _MOST_QUESTIONS if is_next else 0
     while True:
         _raise_if_refused(call, ask)
         if change := _change_since(call, ask, needed):
-            if ask.verdict is None:
-                run.journal.record("decision", ask.request.key, {"verdict": "void", "reason": change})
+            void: Json = {"verdict": "void", "reason": change}
+            run.journal.record("note" if ask.verdict else "decision", ask.request.key, void)
             consent = max(needed, ask.request.data["consent"], key=CONSENTS.index)
             ask = await _ask(call, consent, f"{change} {reason}".strip(), was_edited=_was_edited(ask))
         elif ask.verdict == "approved":
             call.consent, call.approval = ask.request.data["consent"], ask.request.key
             remark_on_edit(call, call.arguments.data)
             return None
-        elif is_next and await _consult_approver(call, ask):
+        elif questions and await _consult_approver(call, ask):
+            questions -= 1
             if ask.edits:
-                rebind(call, call.arguments.data | ask.edits)
+                propose(call, call.proposed | ask.edits)
                 await authorize(call)
                 needed, reason = await consent_needed(call)
         else:
@@ -107,9 +111,11 @@ def _raise_if_refused(call: Call, ask: Ask) -> None:
 def _change_since(call: Call, ask: Ask, needed: Consent) -> str | None:
     """Why the request no longer describes the call, if so."""
     shown = ask.request.data
-    if shown["fingerprint"] != call.tool.fingerprint:
+    if shown["fingerprint"] != _fingerprint(call.tool):
         return f"{call.name} has changed since approval was first asked for, so the earlier request is void."
-    if call.arguments.data != shown["arguments"] and (call.rewritten or not ask.edits):
+    if call.arguments.data != shown["arguments"] | {
+        name: call.proposed[name] for name in ask.edits if name in call.proposed
+    }:
         return "A check changed the arguments after approval was asked for, so the earlier request is void."
     if CONSENTS.index(needed) > CONSENTS.index(shown["consent"]):
         return "The call now needs more approval than was asked for."
@@ -120,7 +126,12 @@ async def _ask(call: Call, consent: Consent, reason: str, *, was_edited: bool = 
     if call.confirmed:
         await call.confirmed
     run, tool, data = call.run, call.tool, call.arguments.data
+    if consent == "second_person" and run.user is None:
+        problem = UsageError("out_of_band needs a run with user=, to tell a second person from the first")
+        raise check_failed(call, "approval", problem)
     await spend(call, dry=True)
+    if tool.fallback:
+        reason += f" If it fails, {' or '.join(other.name for other in tool.fallback)} may run in its place."
     if "preview" in tool.companions:
         preview = render(await _from_companion(call, "preview"), run.limits.result_bytes).text
     else:
@@ -129,17 +140,22 @@ async def _ask(call: Call, consent: Consent, reason: str, *, was_edited: bool = 
         "call": call.key,
         "tool": tool.name,
         "arguments": jiter.from_json(jiter.to_json(data)),
+        "proposed": jiter.from_json(jiter.to_json(call.proposed)),
         "preview": cut(run.scrubber(preview), _PREVIEW_BYTES),
         "reason": reason,
         "user": run.user,
         "consent": consent,
         "expires": time.time() + tool.expires,
-        "fingerprint": tool.fingerprint,
+        "fingerprint": _fingerprint(tool),
         "parameters": tool.parameters,  # So that an edit can be checked where the tool is not loaded.
         "edited": was_edited,
     }
     run.journal.record("request", os.urandom(8).hex(), request)
     return run.journal.asks[call.key]
+
+
+def _fingerprint(tool: Tool[..., Any]) -> str:
+    return " ".join(each.fingerprint for each in (tool, *tool.fallback))
 
 
 async def _from_companion(call: Call, role: str) -> Any:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import jiter
 
@@ -12,9 +14,12 @@ from ferrule.policy.approval import Decision, Request
 from ferrule.runtime.attempt import inside_tool
 from ferrule.runtime.catalog import Catalog
 from ferrule.runtime.consent import decision_record
-from ferrule.runtime.journal import ANYONE, Journal, leased, require_text
+from ferrule.runtime.journal import ANYONE, Journal, require_text
+from ferrule.runtime.leases import leased
+from ferrule.runtime.limits import Limits
 from ferrule.runtime.outcome import Outcome
-from ferrule.runtime.writes import not_applied, settlement
+from ferrule.runtime.results import render
+from ferrule.runtime.writes import is_still_running, not_applied, settlement
 from ferrule.store import Event, Store
 from ferrule.text import Json, encodable
 from ferrule.tools.arguments import Parameters
@@ -45,9 +50,11 @@ async def pending(store: Store, user: str | None = ANYONE) -> list[Request]:
     return [request for request in requests if request.expires > time.time() and user in (ANYONE, request.user)]
 
 
-async def decide(store: Store, request_id: str, decision: Decision, catalog: Catalog | None = None) -> Request:
+async def decide(
+    store: Store, request_id: str, decision: Decision, user: str | None, catalog: Catalog | None = None
+) -> Request:
     require_person(decision.by)
-    if (event := await store.request(request_id)) is None:
+    if (event := await store.request(request_id)) is None or user not in (ANYONE, event.data["user"]):
         raise NotFoundError(f"There is no request {request_id!r} in {store!r}.")
     request = Request.from_event(event)
     if time.time() >= request.expires:
@@ -87,28 +94,33 @@ async def unsettled(store: Store, user: str | None = ANYONE) -> list[Unsettled]:
     ]
 
 
-async def resolve(store: Store, run_id: str, key: str, *, happened: bool, by: str, note: str | None = None) -> None:
+async def resolve(
+    store: Store, run_id: str, key: str, *, happened: bool, by: str, note: str | None, result: Any
+) -> None:
     require_person(by)
     if not isinstance(happened, bool):
         raise UsageError(f"happened must be True or False, not {happened!r}.")
     journal = await Journal.load(store, run_id)
-    if (write := journal.writes.get(key) or journal.write_of.get(key)) is None:
+    ledger = journal.writes
+    # A call's key stands for its latest write, which may be a fallback's.
+    if (write := ledger.of_call.get(key) or ledger.by_key.get(key)) is None:
         raise NotFoundError(
-            f"Run {run_id!r} has no write {key!r}. Its writes are: {', '.join(journal.writes) or 'none'}."
+            f"Run {run_id!r} has no write {key!r}. Its writes are: {', '.join(ledger.by_key) or 'none'}."
         )
-    if write.settled and write is not (latest := journal.write_of.get(key)) and latest:
-        write = latest  # The call went on to a fallback.
     name, detail = write.intent.data["tool"], f" ({encodable(note)})" if note else ""
-    outcome = not_applied(name, f"a person checked{detail}")
-    if happened:
+    if not happened:
+        outcome = not_applied(name, f"a person checked{detail}")
+    elif result is None:
         outcome = Outcome("ok", f"A person confirmed that {name} took effect{detail}.", tool=name)
-    record = settlement(outcome, "resolved", by=by, reason=note and encodable(note))
-    store.invalidate(write.intent.data.get("invalidates", ()))
-    if write.in_doubt or write.settled:
-        is_first = await journal.claim("settled", write.intent.key, record)
-    else:  # It may still be running, unless the run is free.
-        async with leased(store, run_id) as journal:
-            is_first = await journal.claim("settled", write.intent.key, record)
-    if not is_first:
-        settled = journal.writes[write.intent.key]
-        raise RunError(f"Write {key} is already settled: it {'happened' if settled.happened else 'did not happen'}.")
+    else:
+        outcome = render(result, Limits().result_bytes)
+        outcome.tool, outcome.source = name, "untrusted"
+    async with contextlib.AsyncExitStack() as stack:
+        if not write.is_news and write.settled is None:
+            await stack.enter_async_context(leased(store, run_id))  # Its run may still be waiting for it.
+        if not happened and await is_still_running(write):
+            raise RunError(f"Write {key} is still running, so it may yet happen. Wait for it, or end its process.")
+        store.invalidate(write.intent.data["invalidates"])
+        record = settlement(outcome, "resolved", by=by, reason=note and encodable(note))
+        if not await journal.claim("settled", write.intent.key, record):
+            raise RunError(f"Write {key} is already settled: it {'happened' if write.happened else 'did not happen'}.")

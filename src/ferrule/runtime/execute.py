@@ -6,20 +6,21 @@ import asyncio
 import contextlib
 import dataclasses
 import functools
-import itertools
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ferrule.backoff import backoff
 from ferrule.errors import ToolError
-from ferrule.runtime.attempt import Attempt, Ending
+from ferrule.policy.rules import is_true
+from ferrule.runtime.admit import rebind
+from ferrule.runtime.attempt import Attempt, Exit
 from ferrule.runtime.faults import Fault, classify
 from ferrule.runtime.hooks import context_for, log_fault
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.progress import CallProgress, CallStarted
-from ferrule.runtime.results import render, scrub
+from ferrule.runtime.results import looks_like_error, render, scrub
 from ferrule.runtime.run import Call
 from ferrule.text import encodable
 from ferrule.tools import Context
@@ -29,28 +30,37 @@ _LONGEST_WAIT = 30
 UNKNOWN_ADVICE = "Do not repeat it. Check with a tool that only reads, or tell the user that it needs checking."
 
 
+class Work(NamedTuple):
+    """What to call for a call: its tool, or that tool's undo."""
+
+    start: Callable[[dict[str, Any], Context | None], Any]
+    is_async: bool
+    wants_context: bool
+    failed: Callable[[Any], object] | None
+    may_retry: bool
+
+
 class Execution:
     """All attempts at one call."""
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self._loop = asyncio.get_running_loop()
-        self._context: Context | None = None
-        self._held_back = ""
-        self._yielded_bytes = 0
-        self.start: Callable[[Context | None], Any] = functools.partial(call.tool.invoke, call.arguments.values)
-        self.is_async = call.tool.signature.is_async
-        self.wants_context = bool(call.tool.signature.contexts)
-        self.failed = call.tool.failed
-        self.may_retry = not call.is_write or (call.tool.idempotent and call.tool.effect != "code")
-        self.on_late: Callable[[Outcome], None] | None = None
-        self.ended: threading.Event | None = None
-        """If the function was still going when the wait for it ended, this tells when it stops."""
+    context: Context | None = None
+    on_late: Callable[[Outcome], None] | None = None
+    ended: threading.Event | None = None
+    """If the function was still going when the wait for it ended, this tells when it stops."""
+    timed_out = False
+    _held_back = ""
+    _yielded_bytes = 0
+
+    def __init__(self, call: Call, work: Work | None = None) -> None:
+        tool, signature = call.tool, call.tool.signature
+        may_retry = not call.is_write or (tool.idempotent and tool.effect != "code")
+        self._work = work or Work(tool.invoke, signature.is_async, bool(signature.contexts), tool.failed, may_retry)
+        self._call, self._loop = call, asyncio.get_running_loop()
 
     async def prepare(self) -> None:
         """Whatever can fail before the function starts, so that no intent is recorded in vain."""
-        if self.wants_context or self._call.tool.secrets:
-            self._context = await context_for(self._call, progress=self._report_progress)
+        if self._work.wants_context or self._call.tool.secrets:
+            self.context = await context_for(self._call, progress=self._report_progress)
 
     async def run(self) -> Outcome:
         call = self._call
@@ -58,46 +68,55 @@ class Execution:
         doubt: Outcome | None = None
         async with run.slots:
             if run.emit:
-                run.emit(
-                    CallStarted(
-                        call.key, tool.name, call.arguments.data, bool(call.confirmed and not call.confirmed.done())
-                    )
-                )
-            began = time.perf_counter()
-            for count in itertools.count(1):
-                attempt = self._attempt(doubt)
+                is_early = call.confirmed is not None and not call.confirmed.done()
+                run.emit(CallStarted(call.key, tool.name, call.arguments.data, is_early))
+            began, count = time.perf_counter(), 0
+            while True:
+                attempt, count = self._attempt(is_retry=count > 0, is_in_doubt=doubt is not None), count + 1
                 try:
-                    ending = await attempt.run(tool.timeout)
+                    end = await attempt.run(tool.timeout)
                 finally:
                     self.ended = attempt.watch() if attempt.is_running else None
-                outcome, fault = self._interpret(ending, attempt.partial if ending.value is None else None)
+                outcome, fault = self._interpret(end, attempt.partial if end.value is None else None)
                 if fault is None:
                     break
-                if outcome.status == "unknown":
-                    doubt = outcome
-                delay = fault.retry_after or backoff(count - 1, first=0.1, longest=5)
-                # Its own timeout is worth one more wait, but not while a write is still going.
-                is_hopeless = ending.timed_out and (count > 1 or (call.is_write and self.ended is not None))
-                is_final = count > tool.retries or is_hopeless or self._yielded_bytes or delay > _LONGEST_WAIT
-                if is_final or not self.may_retry or not fault.transient:
+                self.timed_out |= end.timed_out or isinstance(end.error, TimeoutError)
+                doubt = outcome if outcome.status == "unknown" else doubt
+                if (delay := self._delay_before_retry(count, fault, end)) is None:
                     outcome = doubt or outcome  # A later rejection does not undo an earlier attempt.
                     break
                 await asyncio.sleep(delay)
         self._account(count, time.perf_counter() - began)
         return outcome
 
-    def _attempt(self, doubt: Outcome | None) -> Attempt:
-        if self._context and self._context.cancelled.is_set():
-            self._context = dataclasses.replace(self._context, cancelled=threading.Event())
-        attempt = Attempt(functools.partial(self.start, self._context), self.is_async)
-        attempt.is_tool, attempt.on_item = True, self._on_item
-        attempt.stop = self._context.cancelled if self._context else None
-        if self.on_late:
-            attempt.on_late = functools.partial(self._on_late, doubt is not None)
-        return attempt
+    def _delay_before_retry(self, attempts: int, fault: Fault, end: Exit) -> float | None:
+        if not (self._work.may_retry and fault.transient) or attempts > self._call.tool.retries or self._yielded_bytes:
+            return None
+        # Its own timeout is worth one more wait, but not while a write is still going.
+        if end.timed_out and (attempts > 1 or (self._call.is_write and self.ended)):
+            return None
+        delay = fault.retry_after or backoff(attempts - 1, first=0.1, longest=5)
+        return delay if delay <= _LONGEST_WAIT else None
 
-    def _on_late(self, was_in_doubt: bool, ending: Ending) -> None:
-        outcome = self._interpret(ending, None)[0]
+    def _attempt(self, *, is_retry: bool, is_in_doubt: bool) -> Attempt:
+        call, values = self._call, self._call.arguments.values
+        if is_retry:
+            # The last attempt may have changed its arguments. Those that default factories made must stay the same.
+            rebind(call, call.arguments.data)
+            values = values | {
+                name: value for name, value in call.arguments.values.items() if name in call.arguments.data
+            }
+            self.context = self.context and dataclasses.replace(self.context, cancelled=threading.Event())
+        return Attempt(
+            functools.partial(self._work.start, values, self.context),
+            self._work.is_async,
+            on_item=self._on_item,
+            on_late=self.on_late and functools.partial(self._on_late, is_in_doubt),
+            stop=self.context.cancelled if self.context else None,
+        )
+
+    def _on_late(self, was_in_doubt: bool, end: Exit) -> None:
+        outcome = self._interpret(end, None)[0]
         if self.on_late and (outcome.status == "ok" or (outcome.status == "error" and not was_in_doubt)):
             self.on_late(outcome)
 
@@ -107,31 +126,34 @@ class Execution:
         if attempts > 1:
             details["attempts"] = details.get("attempts", 0) + attempts
         if tool.price or tool.price_per_second:
-            details["cost"] = details.get("cost", 0) + tool.price * attempts + tool.price_per_second * seconds
+            unpaid = attempts - self._call.is_write  # A write's first attempt is priced in its intent.
+            details["cost"] = details.get("cost", 0) + tool.price * unpaid + tool.price_per_second * seconds
         if tool.tags:
             details["tags"] = tool.tags
         if self._held_back:
             self._emit(self._held_back)
 
-    def _interpret(self, ending: Ending, partial: Any) -> tuple[Outcome, Fault | None]:
+    def _interpret(self, end: Exit, partial: Any) -> tuple[Outcome, Fault | None]:
         call = self._call
         run, tool = call.run, call.tool
         fault = None
-        if ending.error is None and not ending.timed_out:
-            outcome = render(ending.value, run.limits.result_bytes)
-            if self.failed:
-                outcome = self._judge(outcome, self.failed)
+        if end.error is None and not end.timed_out:
+            outcome = render(end.value, run.limits.result_bytes)
+            if self._work.failed:
+                outcome = self._judge(outcome, self._work.failed)
+            else:
+                outcome.looks_failed = looks_like_error(end.value)
         else:
-            fault = Fault(transient=True) if ending.error is None else classify(ending.error)
-            outcome = self._failure(ending.error, fault, partial)
+            fault = Fault(transient=True) if end.error is None else classify(end.error)
+            outcome = self._failure(end.error, fault, partial)
         outcome.tool = tool.name
-        if fault is None or partial is not None or isinstance(ending.error, ToolError):
-            outcome.details["untrusted"] = not tool.trusted
+        if fault is None or partial is not None or isinstance(end.error, ToolError):
+            outcome.source = "trusted" if tool.trusted else "untrusted"
         return scrub(outcome, run.scrubber), fault
 
     def _judge(self, outcome: Outcome, failed: Callable[[Any], object]) -> Outcome:
         try:
-            if not failed(outcome.value):
+            if not is_true(failed(outcome.value)):
                 return outcome
         except Exception as error:
             return self._failure(error, Fault(), None)
@@ -178,7 +200,7 @@ class Execution:
                 if self._call.is_write
                 else ToolError(problem, "result_too_large", "Ask for less.")
             )
-        if run.emit:
+        if run.emit and not run.setup.policy.guards_results:  # A guardrail may yet refuse it.
             shown, self._held_back = run.scrubber.split(self._held_back + encodable(text))
             self._emit(shown)
 

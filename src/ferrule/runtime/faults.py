@@ -54,6 +54,13 @@ class Fault:
 
 
 def classify(error: BaseException) -> Fault:
+    try:
+        return _classify(error)
+    except Exception:  # Its attributes are anybody's code.
+        return Fault()
+
+
+def _classify(error: BaseException) -> Fault:
     if isinstance(error, ToolError):
         return Fault(transient=error.retryable, rejected=True)
     transient = False
@@ -62,8 +69,11 @@ def classify(error: BaseException) -> Fault:
         if not isinstance(link, BaseException):
             break
         if status := _status(link):
-            headers = getattr(link, "headers", None) or getattr(getattr(link, "response", None), "headers", None)
-            return Fault(status == 429 or status >= 500, status < 500, status, retry_after(headers or {}))
+            response = getattr(link, "response", link)
+            # After a redirect, the refusal is of another request than the one that may have acted.
+            is_rejected = status < 500 and not getattr(response, "history", None)
+            wait = retry_after(getattr(response, "headers", None) or getattr(link, "headers", None) or {})
+            return Fault(status == 429 or status >= 500, is_rejected, status, wait)
         names = _class_names(link)
         if names & _NEVER_CONNECTED:
             return Fault(transient=True, rejected=True)

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import time
 import weakref
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
-from ferrule.errors import NotFoundError, RunBusyError, UsageError
+from ferrule.errors import NotFoundError, UsageError
+from ferrule.runtime.ledger import Ledger
 from ferrule.store import Event, Store
-from ferrule.store.events import ONCE, Kind, Release
+from ferrule.store.events import ONCE, Kind
 from ferrule.text import Json
 
 ANYONE: Any = type("Anyone", (), {"__repr__": lambda self: "ANYONE"})()
 """In place of a user: the application itself is acting, so ownership is not checked. None is the anonymous user."""
-
-_LEASE_WAIT_SECONDS = 30
 
 
 @dataclass(slots=True)
@@ -38,23 +35,6 @@ class Ask:
         return (self.decision and self.decision.get("arguments")) or {}
 
 
-@dataclass(slots=True)
-class Write:
-    """A write that was started, and how it ended if that is known."""
-
-    journal: Journal
-    intent: Event
-    settled: Event | None = None
-    running: bool = False
-    undone: bool = False
-    in_doubt: bool = False
-    """The last that the model heard of it is that its outcome is unknown."""
-
-    @property
-    def happened(self) -> bool | None:
-        return self.settled and self.settled.data["happened"]  # type: ignore[return-value]
-
-
 class Journal:
     def __init__(self, store: Store, run_id: str) -> None:
         self.store, self.run_id = store, run_id
@@ -66,16 +46,12 @@ class Journal:
         self.results: dict[str, Json] = {}
         self.asks: dict[str, Ask] = {}
         """The latest for each call."""
-        self.writes: dict[str, Write] = {}
-        """By the key of the intent, in the order they started."""
-        self.write_of: dict[str, Write] = {}
-        """The latest for each call."""
-        self.write_like: dict[str, Write] = {}
-        """The latest with each tool and arguments."""
+        self.writes = Ledger()
         self.steered_after: float = float("inf")
         """The first step that brought untrusted content."""
         self.tool_cost = 0.0
         self.updated = 0.0
+        self.continuations: list[str] = []
         self._by_request: dict[str, Ask] = {}
         self._position, self._seal = 0, b""
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] | None = None
@@ -123,19 +99,26 @@ class Journal:
 
     async def refresh(self) -> None:
         """Take in what others have recorded."""
-        own = self._own
-        known = 0
-        while known < len(own) and own[known].seal and own[known].position == self._position + 1:
-            known, self._position, self._seal = known + 1, self._position + 1, own[known].seal
-        del own[:known]
+        self._skip_own()
         events = await self.store.events(self.run_id, self._position, self._seal)
-        applied = {event.position for event in own}
+        applied = {event.position for event in self._own}
         for event in events:
-            if event.position > self._position:
+            if event.position > self._position:  # Another task may have refreshed meanwhile.
                 self._position, self._seal = event.position, event.seal
                 if event.position not in applied:
                     self._apply(event)
-        own[:] = [event for event in own if not 0 < event.position <= self._position and not _lost(event, events)]
+        self._own = [
+            event for event in self._own if not 0 < event.position <= self._position and not _lost(event, events)
+        ]
+
+    def _skip_own(self) -> None:
+        """Our own events need not be read back, as far as nobody else's came between them."""
+        for count, event in enumerate(self._own):
+            if not event.seal or event.position != self._position + 1:
+                del self._own[:count]
+                return
+            self._position, self._seal = event.position, event.seal
+        self._own.clear()
 
     async def refreshed(self) -> Journal:
         """This journal brought up to date, or a new one if the run was pruned since it was last read."""
@@ -146,38 +129,38 @@ class Journal:
         return self
 
     def _apply(self, event: Event) -> None:
-        kind, key, data, self.updated = event.kind, event.key, event.data, event.at
-        if kind == "result":
-            self.results[key] = data
-            self.tool_cost += data.get("cost", 0)
-            if write := self.write_of.get(key) or self.write_like.get(data.get("duplicate_of", "")):
-                write.in_doubt = data["status"] == "unknown"
-            if data.get("untrusted"):
-                self.steered_after = min(self.steered_after, step_of(key))
-        elif kind == "reply":
-            self.replies[int(key)] = data
-        elif kind == "batch":
-            self.batches[int(key)] = data
-        elif kind == "start":
-            self.start = data
-        elif kind == "status":
-            self.status = data
-        elif kind == "correction":
-            self.corrections[int(key)] = data["text"]
-        elif kind == "request":
-            self.asks[data["call"]] = self._by_request[key] = Ask(event)
-        elif kind == "decision" and key in self._by_request:
-            self._by_request[key].decision = data
-        elif kind == "note" and data.get("notified") and key in self._by_request:
-            self._by_request[key].notified = True
-        elif kind == "intent" and key not in self.writes:
-            self.writes[key] = write = Write(self, event)
-            if "undoes" not in data:
-                self.write_of[data["call"]] = self.write_like[data["identity"]] = write
-        elif kind == "settled" and key in self.writes:
-            self.writes[key].settled = event
-            if data["happened"] and (undone := self.writes.get(self.writes[key].intent.data.get("undoes", ""))):
-                undone.undone = True
+        key, data, self.updated = event.key, event.data, event.at
+        match event.kind:
+            case "result":
+                self.results[key] = data
+                self.tool_cost += data.get("cost", 0)
+                if self.writes.by_key:
+                    self.writes.tell(key, data)
+                if data.get("source") == "untrusted":
+                    self.steered_after = min(self.steered_after, step_of(key))
+            case "reply":
+                self.replies[int(key)] = data
+            case "batch":
+                self.batches[int(key)] = data
+            case "start":
+                self.start = data
+            case "status":
+                self.status = data
+            case "correction":
+                self.corrections[int(key)] = data["text"]
+            case "request":
+                self.asks[data["call"]] = self._by_request[key] = Ask(event)
+            case "decision" if key in self._by_request:
+                self._by_request[key].decision = data
+            case "note" if "notified" in data and key in self._by_request:
+                self._by_request[key].notified = True
+            case "note" if "continued_by" in data:
+                self.continuations.append(data["continued_by"])
+            case "intent" if key not in self.writes.by_key:
+                self.writes.start(self, event)
+                self.tool_cost += data.get("cost", 0)
+            case "settled":
+                self.writes.settle(event)
 
     def turn(self, name: str) -> asyncio.Lock:
         """Held by one task at a time among those that use the name."""
@@ -192,21 +175,9 @@ class Journal:
         """Free the memory of a batch that cannot be given again."""
         for index in range(len(self.batches.pop(step)["calls"])):
             self.results.pop(f"{step}.{index}", None)
-            self.write_of.pop(f"{step}.{index}", None)
+            self.writes.of_call.pop(f"{step}.{index}", None)
             if ask := self.asks.pop(f"{step}.{index}", None):
                 del self._by_request[ask.request.key]
-
-    def forget_writes(self, before: float) -> None:
-        """Free the memory of writes that were settled too long ago to count as repeated."""
-        old = []
-        for key, write in self.writes.items():
-            if write.intent.at >= before:
-                break
-            if write.settled and write.settled.at < before and not (write.in_doubt and write.happened):
-                old.append(key)
-        for write in map(self.writes.pop, old):
-            if self.write_like.get(identity := write.intent.data.get("identity", "")) is write:
-                del self.write_like[identity]
 
 
 def _lost(event: Event, stored: Any) -> bool:
@@ -224,27 +195,3 @@ def require_text(**values: object) -> None:
     for name, value in values.items():
         if value is not None and value is not ANYONE and not (isinstance(value, str) and value and value.isprintable()):
             raise UsageError(f"{name} must be printable text that is not empty, not {value!r}.")
-
-
-async def take_lease(store: Store, run_id: str) -> Release:
-    """Wait for the sole right to work on a run."""
-    waited, pause = 0.0, 0.001
-    while (release := await store.lease(run_id)) is None:
-        if waited >= _LEASE_WAIT_SECONDS:
-            raise RunBusyError(
-                f"Run {run_id!r} is in use by another task or process, and still was after {_LEASE_WAIT_SECONDS} s. "
-                "Try again when that has finished."
-            )
-        await asyncio.sleep(pause)
-        waited, pause = waited + pause, min(pause * 2, 0.1)
-    return release
-
-
-@contextlib.asynccontextmanager
-async def leased(store: Store, run_id: str, user: str | None = ANYONE) -> AsyncIterator[Journal]:
-    """An existing run's journal, which nobody else is working on."""
-    release = await take_lease(store, run_id)
-    try:
-        yield await Journal.load(store, run_id, user)
-    finally:
-        await release()

@@ -15,6 +15,9 @@ from ferrule.text import Json, encodable
 from ferrule.tools import Tool
 
 Status: TypeAlias = Literal["ok", "error", "pending", "unknown"]
+Source: TypeAlias = Literal["trusted", "untrusted"]
+
+_RECORDED_IF_SET = ("code", "source", "is_json", "looks_failed", "ends_run", "repeats")
 
 
 @dataclass(slots=True)
@@ -38,21 +41,34 @@ class Outcome:
     files: tuple[File, ...] = field(default=(), repr=False)
     text: str = field(default="", repr=False)
     """`content` before it was cut or annotated."""
+    source: Source | None = field(default=None, repr=False)
+    """Whose words it holds. None if they are all Ferrule's."""
+    is_json: bool = field(default=False, repr=False)
+    looks_failed: bool = field(default=False, repr=False)
+    """The function returned, but what it returned has the usual form of an error."""
+    ends_run: bool = field(default=False, repr=False)
+    repeats: str | None = field(default=None, repr=False)
+    """For a duplicate, the identity of the write that it repeats."""
     details: Json = field(default_factory=dict, repr=False)
-    """For the journal, and never for the model: timing, attempts, repairs, a traceback."""
+    """Only for people: timing, attempts, repairs, a traceback."""
 
     def __post_init__(self) -> None:
         self.text = self.text or self.content
 
     @classmethod
     def failure(cls, error: ToolError, status: Status = "error", **more: Any) -> Outcome:
-        report = {
-            "error": str(error.code),
-            "message": encodable(str(error.message)) or "The tool gave no reason.",
-        }
+        report = {"error": str(error.code), "message": encodable(str(error.message)) or "The tool gave no reason."}
         if error.suggestion:
             report["suggestion"] = encodable(str(error.suggestion))
         return cls(status, jiter.to_json(report | more).decode(), report["error"])
+
+    @property
+    def message(self) -> str:
+        """An error's message, or else the whole text."""
+        try:
+            return self.text if self.status == "ok" else str(jiter.from_json(self.text.encode())["message"])
+        except (ValueError, LookupError, TypeError):
+            return self.text
 
     def to_result(self, max_file_bytes: int) -> ToolResult:
         files = self.files and tuple(file for file in self.files if 0 < len(file.data) <= max_file_bytes)
@@ -60,8 +76,9 @@ class Outcome:
 
     def dump(self) -> Json:
         record = {"tool": self.tool, "status": self.status, "content": self.content, **self.details}
-        if self.code:
-            record["code"] = self.code
+        for name in _RECORDED_IF_SET:
+            if value := getattr(self, name):
+                record[name] = value
         if self.text != self.content:
             record["text"] = self.text
         if self.files:
@@ -71,25 +88,22 @@ class Outcome:
     @classmethod
     def load(cls, record: Json, tool: Tool[..., Any] | None = None) -> Outcome:
         details = dict(record)
-        outcome = cls(
-            details.pop("status"),
-            details.pop("content"),
-            details.pop("code", None),
-            tool=details.pop("tool"),
-            files=tuple(map(File.load, details.pop("files", ()))),
-            text=details.pop("text", ""),
-            details=details,
-        )
-        if outcome.status == "ok":
-            outcome.read_value(tool)
+        names = ("status", "content", "tool", "text", *_RECORDED_IF_SET)
+        outcome = cls(**{name: details.pop(name) for name in names if name in details})
+        outcome.files, outcome.details = tuple(map(File.load, details.pop("files", ()))), details
+        outcome.read_value(tool)
         return outcome
+
+    def rewrite(self, text: str) -> None:
+        self.text = self.content = text
+        self.read_value(None)
 
     def read_value(self, tool: Tool[..., Any] | None) -> None:
         """Set `value` from `text`, as nearly as text can give it back."""
-        self.value = self.text
+        self.value = self.text if self.status == "ok" else None
         if len(self.files) == 1 and self.text == self.files[0].placeholder:
             self.value = self.files[0]
-        elif self.details.get("json"):
+        elif self.is_json:
             try:
                 self.value = jiter.from_json(self.text.encode())
             except ValueError:

@@ -6,7 +6,7 @@ resolve > parse > validate > authorize > refuse a repeat > approve > limit
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import jiter
 
@@ -14,18 +14,18 @@ from ferrule.errors import Blocked, ToolError
 from ferrule.runtime.admit import authorize, needs_authorizing
 from ferrule.runtime.consent import may_need_consent, remark_on_edit, seek_consent
 from ferrule.runtime.hooks import guard
-from ferrule.runtime.limit import spend
 from ferrule.runtime.outcome import Outcome
-from ferrule.runtime.perform import perform
+from ferrule.runtime.perform import perform, remark_on_fallback
 from ferrule.runtime.progress import CallFinished
+from ferrule.runtime.quotas import OverBudget
+from ferrule.runtime.repeats import refuse_repeat
 from ferrule.runtime.results import bound, scrub
 from ferrule.runtime.run import Call
-from ferrule.runtime.writes import recover, refuse_repeat
+from ferrule.runtime.writes import recover
 from ferrule.text import encodable
 
 
-@dataclass(frozen=True, slots=True)
-class Gate:
+class Gate(NamedTuple):
     """What the calls before one in its batch mean for it. Each field names such a call."""
 
     pending: str | None = None
@@ -42,22 +42,21 @@ async def process(call: Call, gate: Gate = OPEN) -> Outcome:
         outcome = await _decide(call, gate)
     except ToolError as refusal:
         outcome = scrub(Outcome.failure(refusal), call.run.scrubber)
+        if isinstance(refusal, OverBudget) and call.run.can_resume:
+            outcome = Outcome("pending", refusal.message, refusal.code)
     if call.confirmed:
         await call.confirmed
-    if (
-        "untrusted" in outcome.details and call.run.setup.policy.guardrails and not call.is_builtin
-    ):  # It holds a tool's own words.
-        outcome = await _guard_result(call, outcome)
+    if outcome.source and call.run.setup.policy.guards_results and not call.is_builtin:
+        await _guard_result(call, outcome)
     return conclude(call, outcome)
 
 
 async def _decide(call: Call, gate: Gate) -> Outcome:
-    if write := call.run.journal.write_of.get(call.key):
+    if write := call.run.journal.writes.of_call.get(call.key):
         # What ran may not be what the model asked for, and it has yet to be told.
         remark_on_edit(call, write.intent.data["arguments"])
-        if "~" in write.intent.key:
-            call.details["fallback"] = other = write.intent.data["tool"]
-            call.remarks.append(f"{call.name} failed, so this is from {other}.")
+        if write.intent.data["is_fallback"]:
+            remark_on_fallback(call, write.intent.data["tool"])
         return await recover(call, write)
     if call.refusal:
         raise call.refusal
@@ -73,16 +72,7 @@ async def _decide(call: Call, gate: Gate) -> Outcome:
         return Outcome("pending", f"Waiting for {gate.pending}, which comes before it.", "waiting")
     if gate.denied and call.approval is None:
         raise _skipped(f"{gate.denied} before it was not approved, and it may depend on that")
-    if not call.is_write:
-        if call.entry.rules.rate_limits or call.tool.price or call.tool.price_per_second:
-            await spend(call)
-        return await perform(call)
-    # Checked again, alone: the arguments may have been edited, and a twin may be running in another batch.
-    async with call.run.journal.turn(call.identity):
-        if repeat := await refuse_repeat(call):
-            return repeat
-        await spend(call)
-        return await perform(call)
+    return await perform(call)
 
 
 def _skipped(reason: str) -> ToolError:
@@ -91,20 +81,29 @@ def _skipped(reason: str) -> ToolError:
     )
 
 
-async def _guard_result(call: Call, outcome: Outcome) -> Outcome:
+async def _guard_result(call: Call, outcome: Outcome) -> None:
     try:
         text = await guard(call.run, "result", outcome.text, call.name)
     except Blocked as refusal:
+        outcome.files, outcome.source, outcome.is_json = (), None, False
         if not call.is_write:
-            return Outcome.failure(ToolError(f"The result was withheld. {refusal}", "blocked"))
-        # The model must still learn whether the write happened.
-        state = {"ok": "succeeded", "unknown": "may or may not have taken effect"}.get(outcome.status, "did not run")
-        return Outcome(outcome.status, f"The call {state}. Its result was withheld. {refusal}", outcome.code)
+            outcome.status, outcome.code = "error", "blocked"
+        # The model must still learn whether a write happened.
+        text = f"{_state(outcome) if call.is_write else ''} Its result was withheld. {refusal}".lstrip()
+        if outcome.code:
+            text = Outcome.failure(ToolError(text, outcome.code)).text
     if text != outcome.text:
-        outcome.text, outcome.value = encodable(text) if text.strip() else '""', None
-        if outcome.status == "ok":
-            outcome.read_value(None)
-    return outcome
+        outcome.rewrite(encodable(text) if text.strip() else '""')
+
+
+def _state(outcome: Outcome) -> str:
+    if outcome.looks_failed:
+        return "The call returned what looks like an error."
+    if outcome.repeats:
+        return "The call has already run."
+    return {"ok": "The call succeeded.", "unknown": "The call may have taken effect."}.get(
+        outcome.status, "The call failed."
+    )
 
 
 def conclude(call: Call, outcome: Outcome) -> Outcome:
@@ -117,14 +116,13 @@ def conclude(call: Call, outcome: Outcome) -> Outcome:
         if call.refusal is None:
             if call.tool.deprecated:
                 call.remarks.append(f"{call.name} is deprecated. Use {call.tool.deprecated} from now on.")
-            if call.tool.ends_run and outcome.status == "ok":
-                outcome.details["ends_run"] = True
+            outcome.ends_run = call.tool.ends_run and outcome.status == "ok"
         if call.remarks:
             outcome.content = _with_remarks(outcome, " ".join(call.remarks))
         if (ask := journal.asks.get(call.key)) and ask.verdict is None:
             journal.record("decision", ask.request.key, {"verdict": "withdrawn", "reason": outcome.code})
         journal.record("result", call.key, outcome.dump())
-        run.committed_cost -= call.committed_cost
+        run.reserved.pop(call.key, None)
     if run.emit:
         run.emit(CallFinished(outcome))
     return outcome

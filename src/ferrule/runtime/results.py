@@ -10,8 +10,11 @@ from typing import Any
 import jiter
 
 from ferrule.media import File
+from ferrule.policy.rules import is_true
 from ferrule.policy.secrets import Scrubber
+from ferrule.runtime.hooks import log_fault
 from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.run import Call
 from ferrule.text import encodable
 
 _ERROR_TEXT = re.compile(r'\s*(?:error\s*:|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
@@ -47,14 +50,21 @@ def render(value: Any, max_bytes: int) -> Outcome:
         text = pydantic_core.to_json(value, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
     except Exception:
         try:
-            text = encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+            text = encodable(
+                json.dumps(
+                    value,
+                    ensure_ascii=False,
+                    separators=(",", ":"),
+                    default=lambda item: pydantic_core.to_jsonable_python(item, fallback=stand_in),
+                )
+            )
         except Exception:
             return Outcome(
                 "ok",
                 f"The call succeeded. It returned a {type(value).__name__}, which cannot be shown.",
                 value=value,
             )
-    return Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), details={"json": True})
+    return Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), is_json=True)
 
 
 def scrub(outcome: Outcome, scrubber: Scrubber) -> Outcome:
@@ -65,10 +75,8 @@ def scrub(outcome: Outcome, scrubber: Scrubber) -> Outcome:
         for file in outcome.files
     )
     if (text := scrubber(outcome.text)) != outcome.text or files != outcome.files:
-        outcome.text, outcome.content, outcome.files, outcome.value = text, text, files, None
-        outcome.code = outcome.code and scrubber(outcome.code)
-        if outcome.status == "ok":
-            outcome.read_value(None)
+        outcome.files, outcome.code = files, outcome.code and scrubber(outcome.code)
+        outcome.rewrite(text)
     if "traceback" in outcome.details:
         outcome.details["traceback"] = scrubber(outcome.details["traceback"])
     return outcome
@@ -84,6 +92,17 @@ def looks_like_error(value: Any) -> bool:
         or value.get("success") is False
         or value.get("status") == "error"
     )
+
+
+def is_good(call: Call, outcome: Outcome) -> bool:
+    """Whether a read's outcome is worth caching, and needs no fallback."""
+    if outcome.status != "ok" or looks_like_error(outcome.value):
+        return False
+    try:
+        return call.tool.sufficient is None or is_true(call.tool.sufficient(outcome.value))
+    except Exception as error:
+        log_fault(call.run, call.key, f"The sufficient function of {call.name}", error)
+        return False
 
 
 def bound(outcome: Outcome, max_bytes: int) -> str:

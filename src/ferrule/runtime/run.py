@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import os
+import re
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -16,9 +18,10 @@ from ferrule.policy.approval import Approver, Consent, Request
 from ferrule.policy.policy import Policy
 from ferrule.policy.secrets import Scrubber, SecretSource
 from ferrule.runtime.catalog import Catalog, Entry
-from ferrule.runtime.journal import Journal, Write
+from ferrule.runtime.journal import Journal
+from ferrule.runtime.ledger import Write
 from ferrule.runtime.limits import BYTES_PER_TOKEN, Limits
-from ferrule.text import Json, digest
+from ferrule.text import Json, canonical_json, digest
 from ferrule.tools import Context, Tool
 from ferrule.tools.arguments import Arguments
 
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
 
 NOTHING_TO_SCRUB = Scrubber()
+_COUNTED_ID = re.compile(r"\D*\d{0,3}")
 
 
 def new_run_id() -> str:
@@ -59,9 +63,9 @@ class Run:
     repeat_seconds = float("inf")
     """How long a finished write counts as a repeat. A new message from the user starts a new run."""
     model_cost = 0.0
-    committed_cost = 0.0
-    """The price of calls that have started but are not on record yet."""
     over_budget = False
+    can_resume = False
+    """Whether a call that the budget does not cover can wait for it to be raised."""
     inherited_writes: Mapping[str, Write] = {}
     """Those of earlier runs in the conversation whose outcome the model was never told."""
 
@@ -78,6 +82,8 @@ class Run:
         self.setup, self.catalog, self.journal, self.user, self.limits = setup, catalog, journal, user, limits
         self.deps = setup.deps if deps is None else deps
         self.emit = emit
+        self.reserved: dict[str, float] = {}
+        """The prices of calls that have started but are not on record yet."""
         self.slots = asyncio.Semaphore(limits.concurrency)
 
     def over(self, journal: Journal) -> Run:
@@ -104,23 +110,25 @@ class Call:
     entry: Entry
     tool: Tool[..., Any]
     arguments: Arguments
+    proposed: Json
+    """The arguments as the model or an approver gave them, before any rule rewrote them."""
     refusal: ToolError | None = None
     """Why it cannot run, if it did not get through resolving, parsing and validating."""
     confirmed: asyncio.Future[None] | None = None
     """For a call that was started early: done once its reply is whole and on record."""
     is_write = True
     """A call whose tool is not known may have been meant as one."""
-    rewritten = is_builtin = False
+    is_builtin = False
     consent: Consent = "none"
     approval: str | None = None
     """The id of the request that let it run."""
-    committed_cost = 0.0
+    cache_key = ""
     _identity: str | None = None
 
-    def __init__(self, run: Run, step: int, index: int, source: ToolCall) -> None:
-        self.run, self.step, self.source = run, step, source
-        self.key = self.attempt_key = f"{step}.{index}"
-        self.name = source.name
+    def __init__(self, run: Run, step: int, key: str, source: ToolCall) -> None:
+        self.run, self.step, self.source, self.name = run, step, source, source.name
+        self.key = self.attempt_key = key
+        """A fallback or an undo has its call's `key`, and an `attempt_key` of its own."""
         self.details: Json = {}
         self.remarks: list[str] = []
         """Lines for the model, put before the result."""
@@ -128,6 +136,13 @@ class Call:
     def take(self, entry: Entry) -> None:
         self.entry, self.tool, self.is_builtin = entry, entry.tool, entry.is_builtin
         self.name, self.is_write = entry.tool.name, entry.tool.is_write
+
+    def to(self, entry: Entry, attempt_key: str) -> Call:
+        """Another attempt at this call, by another tool."""
+        other = Call(self.run, self.step, self.key, self.source)
+        other.take(entry)
+        other.attempt_key = attempt_key
+        return other
 
     def bind(self, data: Any, text: str) -> None:
         self.arguments, self._identity = self.tool.checker.validate(data, text), None
@@ -140,3 +155,11 @@ class Call:
         if self._identity is None:
             self._identity = f"{self.tool.name}:{self.tool.checker.identity(self.arguments)}"
         return self._identity
+
+    @functools.cached_property
+    def delivery(self) -> str:
+        """The same only for this very call handed over again. Empty if its id is one that a server may reuse."""
+        source = self.source
+        if len(source.id) < 8 or _COUNTED_ID.fullmatch(source.id):
+            return ""
+        return digest(f"{source.id}\0{source.name}\0{canonical_json(source.arguments)}".encode())

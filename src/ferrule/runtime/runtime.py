@@ -21,7 +21,8 @@ from ferrule.runtime.batch import Batch
 from ferrule.runtime.catalog import Catalog, warn_of_undeclared
 from ferrule.runtime.hooks import learn_secrets
 from ferrule.runtime.incoming import read_calls
-from ferrule.runtime.journal import ANYONE, Journal, leased, require_text
+from ferrule.runtime.journal import ANYONE, Journal, require_text
+from ferrule.runtime.leases import leased
 from ferrule.runtime.limits import Limits
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Run, Setup
@@ -123,7 +124,7 @@ class Runtime:
             return []
         run_id = run_id or f"{self._setup.token}-{digest(repr(user).encode())[:8]}"
         async with self._sessions.open(self.store, run_id, user, tags) as journal:
-            run = await self.begin(journal, user, deps=deps, emit=on_event)
+            run = await self._begin(journal, user, deps=deps, emit=on_event)
             run.repeat_seconds = REPEAT_SECONDS
             step = step_for(journal, sources)
             async with journal.turn(f"step {step}"):
@@ -149,21 +150,25 @@ class Runtime:
         """The requests that can be answered, oldest first."""
         return await desk.pending(self.store, user)
 
-    async def approve(self, id: str, by: str, *, arguments: Json | None = None, reason: str | None = None) -> Request:
+    async def approve(
+        self, id: str, by: str, *, arguments: Json | None = None, reason: str | None = None, user: str | None = ANYONE
+    ) -> Request:
         """Let the call run when its run is next resumed. `arguments` changes those named, and is checked again."""
-        return await desk.decide(self.store, id, Decision(True, by, reason, arguments), self._catalog)
+        return await desk.decide(self.store, id, Decision(True, by, reason, arguments), user, self._catalog)
 
-    async def deny(self, id: str, by: str, *, reason: str | None = None) -> Request:
+    async def deny(self, id: str, by: str, *, reason: str | None = None, user: str | None = ANYONE) -> Request:
         """Refuse the call. The model reads the reason."""
-        return await desk.decide(self.store, id, Decision(False, by, reason))
+        return await desk.decide(self.store, id, Decision(False, by, reason), user)
 
     async def unsettled(self, *, user: str | None = ANYONE) -> list[desk.Unsettled]:
         """The writes whose outcome is unknown, or that are running now."""
         return await desk.unsettled(self.store, user)
 
-    async def resolve(self, run_id: str, key: str, *, happened: bool, by: str, note: str | None = None) -> None:
-        """Settle a write whose outcome is unknown, having checked."""
-        await desk.resolve(self.store, run_id, key, happened=happened, by=by, note=note)
+    async def resolve(
+        self, run_id: str, key: str, *, happened: bool, by: str, note: str | None = None, result: Any = None
+    ) -> None:
+        """Settle a write whose outcome is unknown, having checked. `result` is what it would have returned."""
+        await desk.resolve(self.store, run_id, key, happened=happened, by=by, note=note, result=result)
 
     async def undo(
         self, run_id: str, key: str | None = None, *, by: str, user: str | None = ANYONE, deps: Any = None
@@ -171,7 +176,7 @@ class Runtime:
         """Undo one call, or all of a run's writes in reverse order. There is a report on each."""
         desk.require_person(by)
         async with leased(self.store, run_id, user) as journal:
-            return await undo(await self.begin(journal, (journal.start or {})["user"], deps=deps), key, by)
+            return await undo(await self._begin(journal, (journal.start or {})["user"], deps=deps), key, by)
 
     async def events(self, run_id: str, *, user: str | None = ANYONE) -> Sequence[Event]:
         """A run's journal. It holds every result whole."""
@@ -190,7 +195,7 @@ class Runtime:
     undo_sync = sync(undo)
     events_sync = sync(events)
 
-    async def begin(
+    async def _begin(
         self,
         journal: Journal,
         user: str | None,

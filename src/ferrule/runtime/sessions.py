@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
 import os
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
-import jiter
-
 from ferrule.errors import RunError
 from ferrule.models import ToolCall
-from ferrule.runtime.journal import Journal, take_lease
+from ferrule.runtime.journal import Journal
+from ferrule.runtime.leases import take_lease
 from ferrule.store import Store
 from ferrule.store.events import Release
+from ferrule.text import canonical_json
 
 REPEAT_SECONDS = 60
 _KEPT_RUNS = 256
@@ -77,7 +76,7 @@ def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
             journal.forget_batch(step)
         elif _is_same(batch["calls"], listed):
             found = step
-    journal.forget_writes(time.time() - REPEAT_SECONDS)
+    journal.writes.forget(time.time() - REPEAT_SECONDS)
     if found is None:
         found = latest + 1
         journal.record("batch", str(found), {"calls": listed})
@@ -87,13 +86,6 @@ def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
 def _is_same(recorded: list[list[str]], given: list[list[str]]) -> bool:
     """The caller may have stored the calls and loaded them again, so key order and spacing do not count."""
     return len(recorded) == len(given) and all(
-        old[:2] == new[:2] and (old[2] == new[2] or _canonical(old[2]) == _canonical(new[2]))
+        old[:2] == new[:2] and (old[2] == new[2] or canonical_json(old[2]) == canonical_json(new[2]))
         for old, new in zip(recorded, given, strict=True)
     )
-
-
-def _canonical(arguments: str) -> str:
-    try:
-        return json.dumps(jiter.from_json(arguments.encode(), catch_duplicate_keys=True), sort_keys=True)
-    except ValueError:
-        return arguments

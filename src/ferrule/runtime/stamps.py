@@ -15,9 +15,8 @@ def stamp_of_function(function: Callable[..., Any]) -> str:
     """One that carries state, such as a tenant's connection, matches only itself, in this process."""
     if inspect.ismethod(function):
         return f"{_stamp_of_object(function.__self__)}.{function.__name__}"
-    inner = inspect.unwrap(function)
-    if inspect.isfunction(inner) and not inner.__closure__ and "<" not in inner.__qualname__:
-        return f"{inner.__code__.co_filename}:{inner.__qualname__}"
+    if inspect.isfunction(function) and not function.__closure__ and "<" not in function.__code__.co_qualname:
+        return f"{function.__code__.co_filename}:{function.__qualname__}"
     return _stamp_of_object(function)
 
 

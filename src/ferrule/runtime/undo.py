@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-import jiter
-
 from ferrule.errors import NotFoundError, ToolError
-from ferrule.models import ToolCall
-from ferrule.runtime.admit import rebind
-from ferrule.runtime.execute import Execution
-from ferrule.runtime.journal import Write, step_of
+from ferrule.runtime.admit import recall
+from ferrule.runtime.catalog import Entry
+from ferrule.runtime.execute import Execution, Work
+from ferrule.runtime.journal import Journal
+from ferrule.runtime.ledger import Write
+from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.results import looks_like_error
-from ferrule.runtime.run import Call, Run
+from ferrule.runtime.run import Run
 from ferrule.runtime.writes import known_outcome, write_once
 
 UndoStatus: TypeAlias = Literal["undone", "already_undone", "impossible", "failed", "unknown", "skipped"]
@@ -31,53 +31,68 @@ class Undo:
 
 async def undo(run: Run, key: str | None, by: str) -> list[Undo]:
     journal = run.journal
-    writes = [write for name, write in journal.write_of.items() if key in (None, name) and write.happened is not False]
-    if key is not None and not writes:
+    calls = journal.writes.of_call.items()
+    writes = [write for call, write in calls if key in (None, call) and write.happened is not False]
+    if key is None:
+        _withdraw_waiting_calls(journal)
+    elif not writes:
         raise NotFoundError(f"Call {key!r} of run {journal.run_id!r} changed nothing, or does not exist.")
     reports: list[Undo] = []
-    obstacle = None
     for write in sorted(writes, key=lambda write: write.intent.position, reverse=True):
-        data = write.intent.data
-        entry = run.catalog.find(data["tool"])
-        if write.undone:
-            status, detail = "already_undone", ""
-        elif entry is None or "undo" not in entry.tool.companions:
-            status, detail = "impossible", "It declares no undo." if entry else "The tool is not loaded."
-        elif obstacle and not entry.tool.independent:
-            # To undo a backup while the delete after it stands would lose the only copy.
-            status, detail = (
-                "skipped",
-                f"Call {obstacle} came later and could not be undone. Undo this one by its key.",
-            )
-        else:
-            call = Call(run, step_of(data["call"]), 0, ToolCall("", data["tool"], ""))
-            call.take(entry)
-            status, detail = await _undo_one(call, write, by)
-            obstacle = obstacle or (None if status == "undone" else data["call"])
-        reports.append(Undo(data["call"], data["tool"], status, detail))  # type: ignore[arg-type]
+        # To undo a backup while the delete after it may stand would lose the only copy.
+        obstacle = next((report.key for report in reports if report.status in ("failed", "unknown")), None)
+        status, detail = await _undo_one(run, write, by, obstacle, is_named=key is not None)
+        reports.append(Undo(write.intent.data["call"], write.intent.data["tool"], status, detail))
     return reports
 
 
-async def _undo_one(call: Call, write: Write, by: str) -> tuple[UndoStatus, str]:
-    journal, tool = call.run.journal, call.tool
-    earlier = [other for other in journal.writes.values() if other.intent.data.get("undoes") == write.intent.key]
-    for doubtful in (other for other in (write, *earlier) if other.settled is None):
+def _withdraw_waiting_calls(journal: Journal) -> None:
+    """They may depend on what is being undone."""
+    for key, ask in journal.asks.items():
+        if key not in journal.results and key not in journal.writes.of_call:
+            if ask.verdict is None:
+                journal.record("decision", ask.request.key, {"verdict": "withdrawn", "reason": "The run was undone."})
+            outcome = Outcome.failure(ToolError("A person undid this run's writes, so this never ran.", "not_run"))
+            outcome.tool = ask.request.data["tool"]
+            journal.record("result", key, outcome.dump())
+
+
+async def _undo_one(run: Run, write: Write, by: str, obstacle: str | None, *, is_named: bool) -> tuple[UndoStatus, str]:
+    key, entry = write.intent.key, run.catalog.find(write.intent.data["tool"])
+    undos = [other for other in run.journal.writes.by_key.values() if other.intent.data.get("undoes") == key]
+    if write.undone:
+        return "already_undone", ""
+    if doubtful := next((each for each in (write, *undos) if each.happened is None), None):
         return "unknown", f"Whether {doubtful.intent.key} happened is not known. Resolve that first."
-    call.key, call.attempt_key = write.intent.data["call"], f"{write.intent.key}-undo{len(earlier) + 1}"
-    inverse, extras = (
-        tool.companions["undo"],
-        {"self": tool.instance, "result": known_outcome(call, write).value},
-    )
+    if entry is None or "undo" not in entry.tool.companions:
+        return "impossible", "It declares no undo." if entry else "The tool is not loaded."
+    done = known_outcome(run, write)
+    if done.source is None and entry.tool.companions["undo"].covers("result"):
+        return "impossible", "Its undo needs its result, which was never seen."
+    if done.looks_failed and not is_named:
+        return "skipped", "It returned what looks like an error, so it may have changed nothing. Undo it by its key."
+    if obstacle and not entry.tool.independent:
+        return "skipped", f"Call {obstacle} came later and could not be undone. Undo this one by its key."
     try:
-        rebind(call, write.intent.data["arguments"])
-        execution = Execution(call)
-        execution.start = lambda context: inverse(tool.with_defaults(call.arguments.values), extras, context)
-        execution.is_async, execution.wants_context = inverse.is_async, inverse.wants_context
-        execution.failed, execution.may_retry = looks_like_error, False
-        await execution.prepare()
+        outcome = await _invert(run, entry, write, done, f"{key}-undo{len(undos) + 1}", by)
     except ToolError as refusal:
         return "failed", refusal.message
-    outcome = await write_once(call, execution, {"undoes": write.intent.key, "by": by})
     if outcome.status == "ok":
         return "undone", ""
-    return "unknown" if outcome.status == "unknown" else "failed", jiter.from_json(outcome.text.encode())["message"]
+    return "unknown" if outcome.status == "unknown" else "failed", outcome.message
+
+
+async def _invert(run: Run, entry: Entry, write: Write, done: Outcome, key: str, by: str) -> Outcome:
+    tool, inverse = entry.tool, entry.tool.companions["undo"]
+    call = recall(run, entry, write.intent, key)
+    extras = {"self": tool.instance, "result": done.value}
+    work = Work(
+        lambda values, context: inverse(tool.with_defaults(values), extras, context),
+        inverse.is_async,
+        inverse.wants_context,
+        failed=looks_like_error,
+        may_retry=False,
+    )
+    execution = Execution(call, work)
+    await execution.prepare()
+    return await write_once(call, execution, {"undoes": write.intent.key, "by": by})

@@ -9,13 +9,13 @@ import threading
 import time
 
 from ferrule.errors import StoreError, ToolError
-from ferrule.runtime.admit import rebind
+from ferrule.runtime.admit import recall
 from ferrule.runtime.execute import UNKNOWN_ADVICE, Execution
 from ferrule.runtime.hooks import ask_companion, log_fault
-from ferrule.runtime.journal import Write
+from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.results import looks_like_error, render, scrub
-from ferrule.runtime.run import Call
+from ferrule.runtime.run import Call, Run
 from ferrule.runtime.threads import run_in_thread
 from ferrule.store import Event
 from ferrule.text import Json
@@ -36,7 +36,9 @@ def not_applied(name: str, why: str) -> Outcome:
 async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
     journal, tool, key = call.run.journal, call.tool, call.attempt_key
     intent |= {"call": call.key, "tool": tool.name, "effect": tool.effect, "user": call.run.user}
-    intent |= {"arguments": call.arguments.data, "invalidates": tool.invalidates}
+    intent |= {"arguments": call.arguments.data, "invalidates": tool.invalidates, "tags": tool.tags}
+    if tool.price and "undoes" not in intent:
+        intent["cost"] = tool.price  # Here, so that a write which is cancelled or crashes is still paid for.
     # Before, in case the process dies in mid-write, and after, for reads that began meanwhile.
     _invalidate(call)
     try:
@@ -44,7 +46,8 @@ async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
     except asyncio.CancelledError:
         _settle_from_anywhere(call, key, not_applied(tool.name, "it was cancelled before it started"))
         raise
-    write = journal.writes[key]
+    write = journal.writes.by_key[key]
+    call.run.reserved.pop(call.key, None)
     if not is_first:
         return await recover(call, write)
     execution.on_late, write.running = functools.partial(_settle_from_anywhere, call, key), True
@@ -57,7 +60,8 @@ async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
         else:
             write.running = False
     if outcome.status == "unknown":
-        return await _reconcile(call, write) or outcome
+        # A request that timed out is most likely still on its way, so finding no trace of it yet says nothing.
+        return await _reconcile(call.run, write, trusts_absence=not execution.timed_out) or outcome
     journal.record("settled", key, settlement(outcome, "returned"))
     return outcome
 
@@ -106,73 +110,51 @@ async def recover(call: Call, write: Write) -> Outcome:
     if write.settled is None:
         await write.journal.refresh()
     if write.settled is None:
-        await _reconcile(call, write)
-    return known_outcome(call, write)
+        await _reconcile(call.run, write)
+    return known_outcome(call.run, write)
 
 
-def known_outcome(call: Call, write: Write) -> Outcome:
+def known_outcome(run: Run, write: Write) -> Outcome:
     name = write.intent.data["tool"]
     if write.settled:
-        entry = call.run.catalog.find(name)
+        entry = run.catalog.find(name)
         return Outcome.load(write.settled.data["outcome"], entry.tool if entry else None)
     message = f"{name} was started, but how it ended was never seen. It may or may not have taken effect."
     return Outcome.failure(ToolError(message, "unknown", UNKNOWN_ADVICE), "unknown")
 
 
-async def _reconcile(call: Call, write: Write) -> Outcome | None:
-    """Ask the tool's own reconcile function, with the arguments and the idempotency key that the write had."""
-    run, intent = call.run, write.intent
-    entry = run.catalog.find(intent.data["tool"])
-    if entry is None or "reconcile" not in entry.tool.companions or write.running or "undoes" in intent.data:
-        return None
-    if (release := await write.journal.store.lease(_lease_name(write))) is None:
-        return None
+async def is_still_running(write: Write) -> bool:
+    if write.running or (release := await write.journal.store.lease(_lease_name(write))) is None:
+        return True
     await release()
-    original = Call(run.over(write.journal), call.step, 0, call.source)
-    original.take(entry)
-    original.key = original.attempt_key = intent.key
+    return False
+
+
+async def _reconcile(run: Run, write: Write, *, trusts_absence: bool = True) -> Outcome | None:
+    """Ask the tool's own reconcile function, with the arguments and the idempotency key that the write had."""
+    intent = write.intent
+    entry = run.catalog.find(intent.data["tool"])
+    if entry is None or "reconcile" not in entry.tool.companions or "undoes" in intent.data:
+        return None
+    if await is_still_running(write):
+        return None
     try:
-        rebind(original, intent.data["arguments"])
+        original = recall(run.over(write.journal), entry, intent, intent.key)
         found = await ask_companion(original, "reconcile")
+        is_found = bool(found) and not looks_like_error(found)
     except Exception as error:
         log_fault(run, intent.key, f"The reconcile function of {entry.tool.name}", error)
         return None
-    if found is None:
-        return None
-    if found is False:
+    if found is True:
+        outcome = Outcome("ok", f"A check after the fault found that {entry.tool.name} took effect.")
+    elif is_found:
+        outcome = scrub(render(found, run.limits.result_bytes), run.scrubber)
+        outcome.source = "trusted" if entry.tool.trusted else "untrusted"
+    elif found is False and trusts_absence:
         outcome = not_applied(entry.tool.name, "a check after the fault found no trace of it")
     else:
-        outcome = scrub(render(found, run.limits.result_bytes), run.scrubber)
-        outcome.tool, outcome.details["untrusted"] = entry.tool.name, not entry.tool.trusted
+        return None
+    outcome.tool = entry.tool.name
     _invalidate(original)
     await write.journal.claim("settled", intent.key, settlement(outcome, "reconciled"))
-    return known_outcome(call, write)
-
-
-async def refuse_repeat(call: Call) -> Outcome | None:
-    """The answer to a write that is the same as one that happened, or may have."""
-    run = call.run
-    write = run.journal.write_like.get(call.identity) or run.inherited_writes.get(call.identity)
-    if write is None:
-        return None
-    earlier = await recover(call, write)
-    if write.settled is None:
-        message = f"Not run: the same call was made earlier ({write.intent.key}), and may or may not have taken effect."
-        return Outcome.failure(ToolError(message, "unknown", UNKNOWN_ADVICE), "unknown")
-    is_recent = write.journal is run.journal and time.time() - write.settled.at < run.repeat_seconds
-    # Even where repeats are meant, one that follows an unknown outcome is a retry.
-    if not write.happened or write.undone or not (write.in_doubt or (is_recent and not call.tool.repeatable)):
-        return None
-    write.in_doubt = False
-    outcome = Outcome.failure(
-        ToolError(
-            "Not run: it is a duplicate of an earlier call, which was carried out.",
-            "duplicate",
-            "Use the earlier result. If it really is to be done twice, the user has to ask again.",
-        ),
-        earlier_result=earlier.text,
-    )
-    outcome.details["untrusted"] = earlier.details.get("untrusted", False)
-    outcome.details["duplicate_of"] = call.identity
-    outcome.details["done_before"] = not looks_like_error(earlier.value)
-    return outcome
+    return known_outcome(run, write)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Mapping
 from typing import Any, get_args
@@ -66,6 +67,9 @@ def _check(tool: Tool[..., Any]) -> None:
             raise ToolDefinitionError(f"{option} is only for effect={' or '.join(map(repr, effects))}.")
     if tool.deprecated is not None and not isinstance(tool.deprecated, str):
         raise ToolDefinitionError("deprecated must name the tool that replaces it.")
+    for option in ("failed", "sufficient"):
+        if inspect.iscoroutinefunction(getattr(tool, option)):
+            raise ToolDefinitionError(f"{option} must be a plain function, not an async one.")
     if (canonical := tool.companions.get("canonical")) and canonical.is_async:
         raise ToolDefinitionError("canonical must be a plain function, not an async one.")
     for other in tool.fallback:

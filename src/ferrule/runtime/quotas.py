@@ -9,10 +9,14 @@ from ferrule.runtime.run import Call
 from ferrule.store.events import Quota
 
 
+class OverBudget(ToolError):
+    pass
+
+
 def quotas_for(call: Call) -> list[Quota]:
     run = call.run
     quotas = [rule.quota(run.user) for rule in call.entry.rules.rate_limits]
-    if call.tool.effect == "irreversible" and (calls := run.limits.irreversible_per_minute):
+    if call.tool.effect in ("irreversible", "code") and (calls := run.limits.irreversible_per_minute):
         quotas.append(Quota(f"irreversible {calls} {run.user!r}", calls, 60))
     return quotas
 
@@ -29,10 +33,9 @@ async def spend(call: Call, *, dry: bool = False) -> None:
         )
     if (price := call.tool.price) or call.tool.price_per_second:
         budget = run.limits.cost
-        spent = run.model_cost + run.journal.tool_cost + run.committed_cost
+        spent = run.model_cost + run.journal.tool_cost + sum(run.reserved.values())
         if budget is not None and (spent + price > budget + 1e-9 or spent >= budget):
             run.over_budget = True
-            raise ToolError(f"The budget of ${budget:g} does not cover {call.name}, so it did not run.", "over_budget")
+            raise OverBudget(f"The budget of ${budget:g} does not cover {call.name}, so it did not run.", "over_budget")
         if not dry:
-            run.committed_cost += price
-            call.committed_cost += price
+            run.reserved[call.key] = run.reserved.get(call.key, 0) + price

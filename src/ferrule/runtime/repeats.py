@@ -1,0 +1,55 @@
+"""The stage that refuses a write which is the same as one that happened, or may have."""
+
+from __future__ import annotations
+
+import time
+
+from ferrule.errors import ToolError
+from ferrule.runtime.execute import UNKNOWN_ADVICE
+from ferrule.runtime.ledger import Write
+from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.run import Call
+from ferrule.runtime.writes import recover
+
+_DUPLICATE = ToolError(
+    "Not run: it is a duplicate of a call that has already run.",
+    "duplicate",
+    "Use the earlier result. If it really is to be done twice, the user has to ask again.",
+)
+
+
+async def refuse_repeat(call: Call) -> Outcome | None:
+    run, ledger = call.run, call.run.journal.writes
+    write = ledger.deliveries.get(call.delivery)
+    is_redelivered = call.delivery in ledger.deliveries and (write is None or write.happened is not False)
+    if not is_redelivered:
+        write = ledger.like.get(call.identity) or run.inherited_writes.get(call.identity)
+    if write is None:
+        return _duplicate(call, None) if is_redelivered else None
+    earlier = await recover(call, write)
+    if write.happened is None:
+        message = f"Not run: the same call was made earlier ({write.intent.key}), and may or may not have taken effect."
+        return Outcome.failure(ToolError(message, "unknown", UNKNOWN_ADVICE), "unknown")
+    if not write.happened or not (is_redelivered or _is_unmeant(call, write)):
+        return None
+    write.is_news = False  # The write may be in an earlier run, whose journal will not see this result.
+    return _duplicate(call, earlier)
+
+
+def _is_unmeant(call: Call, write: Write) -> bool:
+    if write.undone:
+        return False
+    if write.is_news:
+        return True  # Even where repeats are meant.
+    age = time.time() - (write.settled or write.intent).at
+    return write.journal is call.run.journal and age < call.run.repeat_seconds and not call.tool.repeatable
+
+
+def _duplicate(call: Call, earlier: Outcome | None) -> Outcome:
+    if earlier is None:
+        outcome = Outcome.failure(_DUPLICATE)
+    else:
+        outcome = Outcome.failure(_DUPLICATE, earlier_result=earlier.text)
+        outcome.source, outcome.looks_failed = earlier.source, earlier.looks_failed
+    outcome.repeats = call.identity
+    return outcome
