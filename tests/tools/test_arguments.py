@@ -186,3 +186,9 @@ def test_the_schema_and_the_validator_accept_the_same_values(arguments):
     [outcome] = PLAIN.execute_sync([raw("plain", json.dumps(arguments))])
     runs_as_given = outcome.status == "ok" and "repairs" not in outcome.details
     assert runs_as_given == jsonschema_rs.is_valid(PLAIN.tools[0].parameters, arguments)
+
+
+def test_a_huge_integer_does_not_become_infinity():
+    def scale(factor: float): ...
+
+    assert run_one(scale, {"factor": 10**400}).code == "invalid_arguments"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
+import threading
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -56,6 +57,10 @@ CREATE TABLE invalidations (tool TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROW
 """
 
 
+CLOSING = threading.RLock()
+"""A fork waits for this. In the middle of a close, SQLite holds a mutex that the child could never take."""
+
+
 class _Busy(sqlite3.OperationalError):
     sqlite_errorname = "SQLITE_BUSY"
 
@@ -85,7 +90,7 @@ class Database:
         self._execute = connection.cursor().execute  # The connection's own makes a cursor each time.
         self._closing = closing = contextlib.ExitStack()
         closing.callback(connection.close)
-        weakref.finalize(self, closing.close).atexit = False
+        weakref.finalize(self, _close_unused, closing).atexit = False
         try:
             is_new = self._check_format(path)
             if path:
@@ -173,6 +178,11 @@ class Database:
             self.locks.unlock(_WRITER)
         self._logged_bytes += size + _BYTES_PER_COMMIT
         return result
+
+
+def _close_unused(closing: contextlib.ExitStack) -> None:
+    with CLOSING:
+        closing.close()
 
 
 def _create_private(path: Path) -> None:

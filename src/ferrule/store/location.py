@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ferrule.errors import StoreError
+from ferrule.store.database import CLOSING
 from ferrule.store.events import Store
 from ferrule.store.sqlite import SQLiteStore
 
@@ -70,9 +71,11 @@ def _before_fork() -> None:
     for store in [*_open.values(), *_in_memory]:
         _forking.append(store)
         store.before_fork()
+    CLOSING.acquire()
 
 
 def _after_fork(*, is_child: bool) -> None:
+    CLOSING.release()
     while _forking:
         _forking.pop().after_fork(is_child=is_child)
     _opening.release()

@@ -65,6 +65,8 @@ class Reader:
         kind = node["type"]
         if kind == "generator":  # It would be checked only as the tool iterates, and be spent by a retry.
             node["type"] = kind = "list"
+        if kind == "float":  # An integer of 400 digits would become infinity.
+            node["allow_inf_nan"] = False
         if kind in _COLLECTIONS:
             node["fail_fast"] = True
         if kind in ("date", "datetime"):
