@@ -3,12 +3,14 @@
 import contextlib
 import itertools
 import sqlite3
+import time
 from pathlib import Path
 
 from benchmarks.safety.timing import Job, Row, side_by_side
 from ferrule import Agent, Limits, Outcome, Runtime, tool
 from ferrule.models import Reply, Text, ToolCall
 from ferrule.policy import Only, Range, RateLimit, Restrict
+from ferrule.store import Event, open_store
 
 STEPS = 10
 """An agent's run has this many calls, one to a step, so that little of its time is starting and ending."""
@@ -66,19 +68,30 @@ async def measure(folder: Path, way: str, rounds: int) -> list[Row]:
             for _ in range(calls):
                 bare.execute("INSERT INTO intents VALUES (?)", ("x" * 200,))
 
+        store = open_store(folder / f"{way}-claims.db")
+        store.append(Event("run", "start", "", time.time(), {"user": None}))
+
+        async def claim() -> None:
+            for _ in range(calls):
+                await store.claim(Event("run", "intent", str(next(_numbers)), time.time(), {"data": "x" * 200}))
+
         jobs = {
             "plain": await _job(way, runtime("plain", effect="read")),
             "hit": await _job(way, runtime("hit", _POLICY, effect="read", ttl=3600), is_repeat=True),
             "miss": await _job(way, runtime("miss", _POLICY, effect="read", ttl=3600)),
             "write": await _job(way, runtime("write", effect="irreversible", approval="never")),
             "commit": commit,
+            "claim": claim,
         }
         timed = await side_by_side(jobs, rounds=rounds, each=1000 // calls)
-    plain, hit, miss, write, commit_seconds = (timed[name] / calls for name in jobs)
+    plain, hit, miss, write, bare_commit, own_commit = (timed[name] / calls for name in jobs)
     # A write syncs once, for its intent.
-    allowance = f"2 x its synced commit ({commit_seconds * 1e6:.0f} µs) + a plain read"
+    commits = {"the store's synced commit": own_commit, "a bare one-row synced commit": bare_commit}
     return [
         Row(f"Read with permission, rate limit and cache, hit ({way})", hit, "a plain read", plain, 2),
         Row(f"Read with permission, rate limit and cache, miss ({way})", miss, "a plain read", plain, 2),
-        Row(f"Write ({way})", write, allowance, 2 * commit_seconds + plain, 1),
+        *(
+            Row(f"Write ({way})", write, f"2 x {name} ({seconds * 1e6:.0f} µs) + a plain read", 2 * seconds + plain, 1)
+            for name, seconds in commits.items()
+        ),
     ]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 import os
+import types
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +13,9 @@ _stamps: dict[int, str] = {}
 
 def stamp_of_function(function: Callable[..., Any]) -> str:
     """One that carries state, such as a tenant's connection, matches only itself, in this process."""
-    if inspect.ismethod(function):
+    if type(function) is types.MethodType:
         return f"{_stamp_of_object(function.__self__)}.{function.__name__}"
-    if inspect.isfunction(function) and not function.__closure__ and "<" not in function.__code__.co_qualname:
+    if type(function) is types.FunctionType and not function.__closure__ and "<" not in function.__code__.co_qualname:
         return f"{function.__code__.co_filename}:{function.__qualname__}"
     return _stamp_of_object(function)
 

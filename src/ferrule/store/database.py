@@ -21,7 +21,7 @@ _APPLICATION_ID = int.from_bytes(b"FRUL")
 _WRITER = 0
 _CHECKED_WHOLE_BYTES = 8 * 2**20
 _CHECKPOINT_BYTES = 8 * 2**20
-_BYTES_PER_COMMIT = 4 * 4096
+PAGE_BYTES = 4096
 # SQLITE_ERROR is a missing table or column.
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 _SETTINGS = (
@@ -176,7 +176,7 @@ class Database:
             raise
         finally:
             self.locks.unlock(_WRITER)
-        self._logged_bytes += size + _BYTES_PER_COMMIT
+        self._logged_bytes += size + PAGE_BYTES
         return result
 
 

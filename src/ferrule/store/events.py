@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from ferrule.text import Json
 
@@ -64,8 +64,7 @@ class RunSummary:
     title: str
 
 
-@dataclass(frozen=True, slots=True)
-class Quota:
+class Quota(NamedTuple):
     """At most `calls` in any `seconds`, among all who use the name."""
 
     name: str
@@ -73,8 +72,7 @@ class Quota:
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
-class Cached:
+class Cached(NamedTuple):
     at: float
     """When the read began."""
     data: Json

@@ -17,7 +17,7 @@ import jiter
 
 from ferrule.errors import StoreError, TamperedError
 from ferrule.store import sqlite_journal, sqlite_shared
-from ferrule.store.database import Database, is_busy, is_damage
+from ferrule.store.database import PAGE_BYTES, Database, is_busy, is_damage
 from ferrule.store.events import Cached, Event, Kind, Quota, Release, RunSummary
 from ferrule.store.locks import LockFile
 from ferrule.store.sqlite_journal import Entry
@@ -231,7 +231,7 @@ class SQLiteStore:
             return last(connection) if last else None
 
         try:
-            result = database.transact(write, size, synced=bool(self._claims))
+            result = database.transact(write, size + 3 * PAGE_BYTES, synced=bool(self._claims))
         except BaseException:
             for event, _ in events:
                 event.position, event.seal = 0, b""

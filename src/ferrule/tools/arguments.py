@@ -5,7 +5,6 @@ from __future__ import annotations
 import decimal
 import functools
 import itertools
-import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -142,7 +141,7 @@ class Parameters:
         for name, value in data.items():
             if isinstance(arguments.values.get(name), Decimal):
                 data[name] = str(Decimal(str(value)).normalize(_EXACT))
-        return digest(json.dumps(_plain_numbers(data), sort_keys=True).encode())
+        return digest(jiter.to_json(_canonical(data)))
 
     @functools.cached_property
     def defaults(self) -> Json:
@@ -177,9 +176,9 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def _plain_numbers(value: Any) -> Any:
+def _canonical(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain_numbers(member) for key, member in value.items()}
+        return {key: _canonical(value[key]) for key in sorted(value)}
     if isinstance(value, list):
-        return [_plain_numbers(item) for item in value]
+        return [_canonical(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
