@@ -116,3 +116,23 @@ def test_retrying_a_failed_message_does_not_repeat_its_write(error, verdict):
     with pytest.raises(ModelError):
         agent.run_sync("Send it.", after="first")
     assert (verdicts(agent.run_sync("Send it.", after="first").outcomes), acted) == ([verdict], [1])
+
+
+def test_two_attempts_at_one_message_write_once_in_either_order_however_often_the_model_asks():
+    bank, twice = Bank(), [call("note", text="x"), call("note", text="x")]
+    agent = Agent(ScriptedModel("Hello.", ModelError("down"), twice, "Done.", twice, "Done."), bank.tools)
+    agent.run_sync("Hi.", run_id="first")
+    with pytest.raises(ModelError):
+        agent.run_sync("Note it.", after="first", run_id="failed")
+    agent.run_sync("Note it.", after="first")
+    assert (verdicts(agent.resume_sync("failed").outcomes), len(bank.log)) == (["duplicate"] * 2, 1)
+
+
+def test_another_branch_does_not_hold_back_what_is_asked_for_later():
+    bank = Bank()
+    agent = Agent(
+        ScriptedModel("Hello.", call("note", text="x"), "Done.", "Fine.", call("note", text="x"), "Done."), bank.tools
+    )
+    for prompt, after in [("a", None), ("b", "a"), ("c", "a"), ("d", "c")]:
+        agent.run_sync(prompt, run_id=prompt, after=after)
+    assert len(bank.log) == 2

@@ -3,10 +3,13 @@ import json
 import sqlite3
 import threading
 import time
+from datetime import datetime
+from decimal import Decimal
 
 import pytest
+from pydantic import BaseModel
 
-from ferrule import Context, Runtime, ToolError, tool
+from ferrule import Context, Decision, Runtime, ToolError, tool
 from ferrule.errors import RunError
 from ferrule.testing import call
 from tests.helpers import Bank, verdicts
@@ -250,3 +253,44 @@ def test_a_write_that_still_runs_cannot_be_resolved_as_not_having_happened():
 
 def test_a_judge_that_returns_a_coroutine_does_not_make_a_write_a_failure():
     assert charge(Runtime([write(Bank().pay, failed=lambda result: asyncio.sleep(0))])).status == "unknown"
+
+
+class Line(BaseModel):
+    sku: str
+    quantity: int = 1
+    price: Decimal = Decimal(5)
+
+
+@pytest.mark.parametrize(
+    ("again", "verdict"),
+    [
+        ({"lines": [{"quantity": 1, "sku": "A", "price": "5.00"}]}, "duplicate"),
+        ({"tags": ["b", "a"]}, "duplicate"),
+        ({"at": "2027-01-02T10:00:00.000+00:00"}, "duplicate"),
+        ({"lines": [{"sku": "A", "quantity": 2}]}, "ok"),
+        ({"at": "2027-01-02T10:00:00+01:00"}, "ok"),
+    ],
+)
+def test_a_repeat_is_known_however_it_is_spelt(again, verdict):
+    def order(lines: list[Line], tags: set[str], at: datetime): ...
+
+    runtime, first = (
+        Runtime([write(order)]),
+        {"lines": [{"sku": "A"}], "tags": ["a", "b"], "at": "2027-01-02T10:00:00Z"},
+    )
+    runtime.execute_sync([call("charge", **first)])
+    assert verdicts(runtime.execute_sync([call("charge", **first | again)])) == [verdict]
+
+
+def test_an_edited_write_in_doubt_is_not_repeated_as_the_model_wrote_it():
+    runtime = Runtime(
+        [tool(write(resets), approval="always")], approver=lambda request: Decision(True, arguments={"amount": 50})
+    )
+    assert [charge(runtime, 500).status for _ in range(2)] == ["unknown", "unknown"]
+    assert len(runtime.unsettled_sync()) == 1
+
+
+def test_a_watcher_that_raises_does_not_disturb_a_write():
+    assert verdicts(
+        Runtime([write(Bank().pay)]).execute_sync([call("charge", amount=1)], on_event=lambda event: 1 / 0)
+    ) == ["ok"]

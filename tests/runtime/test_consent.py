@@ -270,3 +270,31 @@ def test_a_request_can_be_checked_to_be_the_users_own(bank):
     with pytest.raises(NotFoundError):
         runtime.approve_sync(request.id, by="bo", user="bo")
     assert runtime.deny_sync(request.id, by="ana", user="ana") == request
+
+
+def test_a_tools_own_error_code_is_not_taken_for_a_denial(bank):
+    def charge():
+        raise ToolError("The card has expired.", code="expired")
+
+    runtime = Runtime([tool(charge, effect="irreversible"), bank.pay], approver=lambda request: True)
+    assert verdicts(runtime.execute_sync([call("charge"), call("pay", amount=1)])) == ["expired", "skipped"]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda runtime, request: runtime.approve_sync(request, by="ana"),
+        lambda runtime, request: runtime.approve_sync(request.id, by=None),
+        lambda runtime, request: runtime.approve_sync(request.id, by="ana", arguments='{"amount": 1}'),
+        lambda runtime, request: runtime.approve_sync(request.id, by="ana", arguments={"amount": object()}),
+        lambda runtime, request: runtime.events_sync(request),
+        lambda runtime, request: runtime.undo_sync(None, by="ana"),
+        lambda runtime, request: runtime.resolve_sync(request, "0.0", happened=True, by="ana"),
+        lambda runtime, request: runtime.execute_sync({"type": "message", "content": [{"type": "tool_use"}]}),
+        lambda runtime, request: Runtime(limits={"steps": 3}),
+    ],
+)
+def test_a_slip_is_called_one(bank, slip):
+    runtime = Runtime(bank.tools)
+    with pytest.raises(UsageError):
+        slip(runtime, runtime.execute_sync([call("pay", amount=5)])[0].request)

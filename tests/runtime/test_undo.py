@@ -120,3 +120,12 @@ def test_a_write_in_doubt_protects_those_before_it():
     runtime = Runtime([hotel.hold, tool(delete, effect="irreversible", approval="never")])
     runtime.execute_sync([call("hold", room=1), call("delete")], run_id="r")
     assert [report.status for report in runtime.undo_sync("r", by="ana")] == ["unknown", "skipped"]
+
+
+def test_undoing_a_run_closes_a_write_that_waits_behind_a_read():
+    hotel, bank = Hotel(), Bank()
+    runtime = Runtime([hotel.hold, tool(bank.balance, approval="always"), bank.note])
+    calls = [call("hold", room=1), call("balance"), call("note", text="x")]
+    runtime.execute_sync(calls, run_id="r")
+    runtime.undo_sync("r", by="ana")
+    assert (verdicts(runtime.execute_sync(calls, run_id="r"))[2], bank.log) == ("not_run", [])

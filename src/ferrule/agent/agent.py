@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from typing import Any, Generic, Literal, TypedDict, Unpack
 
@@ -26,8 +25,9 @@ from ferrule.policy.approval import Approver
 from ferrule.policy.secrets import SecretSource
 from ferrule.runtime import Limits, Runtime
 from ferrule.runtime.hooks import guard
-from ferrule.runtime.journal import ANYONE, Journal, require_text
+from ferrule.runtime.journal import ANYONE, Journal, require_text, require_text_if_given, start_record
 from ferrule.runtime.leases import take_lease
+from ferrule.runtime.limits import checked
 from ferrule.runtime.run import Run, new_run_id
 from ferrule.runtime.runtime import Tools
 from ferrule.runtime.tracing import traced_run
@@ -95,11 +95,13 @@ class Agent(Generic[Output]):
         _require_known(options, RuntimeOptions)
         if isinstance(tools, Runtime) and options:
             raise UsageError(f"Give {', '.join(options)} to the Runtime, not to the Agent that uses it.")
+        if not isinstance(instructions, str | None):
+            raise UsageError(f"instructions must be text, not {type(instructions).__name__}.")
         if select:
             raise UsageError("Every tool is offered, so select can only be False or left out.")
         self.model = resolve_model(model)
         self.runtime = tools if isinstance(tools, Runtime) else Runtime(tools, limits=limits, **options)
-        self.limits = limits or self.runtime.limits
+        self.limits = checked(limits) or self.runtime.limits
         self.instructions, self.tool_choice, self.name = instructions, tool_choice, name
         self._text_calls, self._conversations = text_calls, Conversations()
         if output in (None, str) and (output_mode or fallback is not NO_FALLBACK):
@@ -114,6 +116,7 @@ class Agent(Generic[Output]):
 
     async def resume(self, run_id: str, *, user: str | None = ANYONE, deps: Any = None) -> Result[Output]:
         """Go on from a pause, a limit, an error or a crash. If `user` is given, the run must be theirs."""
+        require_text(run_id=run_id)
         return await self._work(None, {"run_id": run_id, "user": user, "deps": deps}, None)
 
     def stream(self, prompt: str | None = None, **options: Unpack[RunOptions]) -> AsyncGenerator[Event[Output], None]:
@@ -131,7 +134,7 @@ class Agent(Generic[Output]):
 
     async def _work(self, prompt: str | None, options: RunOptions, listener: Listener | None) -> Result[Output]:
         given_id, user = options.get("run_id"), options.get("user")
-        require_text(run_id=given_id, user=user, after=options.get("after"))
+        require_text_if_given(run_id=given_id, user=user, after=options.get("after"))
         journal = Journal(self.runtime.store, given_id or new_run_id())
         release = await take_lease(journal.store, journal.run_id)
         try:
@@ -150,12 +153,13 @@ class Agent(Generic[Output]):
             await release()
 
     async def _start(self, run: Run, prompt: str, options: RunOptions) -> Json:
-        start: Json = {"user": run.user, "prompt": prompt, "agent": self.name, "model": self.model.name}
-        start["nonce"] = os.urandom(8).hex()
+        start = start_record(run.user, options.get("tags")) | {
+            "prompt": prompt,
+            "agent": self.name,
+            "model": self.model.name,
+        }
         if self.instructions:
             start["instructions"] = encodable(self.instructions)
-        if tags := options.get("tags"):
-            start["tags"] = [tags] if isinstance(tags, str) else list(tags)
         if (choice := options.get("tool_choice") or self.tool_choice) != "auto":
             start["tool_choice"] = _tool_choice(run, choice)
         if run.setup.policy.guardrails:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ferrule.errors import RunError
@@ -33,7 +34,7 @@ async def close_run(run: Run, earlier_id: str) -> Json:
                 Reply.load(journal.replies[step]).calls
             )
         journal.mark("stopped", reason="continued", by=run.journal.run_id)
-        siblings = [run_id for run_id in journal.continuations if run_id != run.journal.run_id]
+        siblings = list(journal.continuations)
         journal.record("note", "", {"continued_by": run.journal.run_id})
         return {"after": earlier_id, "after_nonce": (journal.start or {})["nonce"], "siblings": siblings}
 
@@ -75,11 +76,14 @@ class Conversations:
             link = chain[-1].start or {}
         past = past or _Past()
         for journal in reversed(chain):
-            past.doubtful |= await _writes_of_siblings(journal)
+            inherited = await _writes_of_siblings(journal, (journal.start or {}).get("siblings", ()))
+            past.doubtful |= {identity: write for identity, write in inherited.items() if write.happened is None}
             past.add(journal, run.limits.file_bytes)
         if past.is_steered:
             run.journal.steered_after = -1
-        run.inherited_writes = past.doubtful | await _writes_of_siblings(run.journal)
+        # Looked up afresh, since a run that is resumed may have gained siblings.
+        parent = chain[0] if chain else await Journal.load(run.journal.store, start["after"])
+        run.inherited_writes = past.doubtful | await _writes_of_siblings(run.journal, parent.continuations)
         if not past.doubtful:  # Those change as they are settled, so they are read afresh.
             self._recent[start["after_nonce"]] = past
             if len(self._recent) > _KEPT_CONVERSATIONS:
@@ -87,19 +91,22 @@ class Conversations:
         return list(past.messages)
 
 
-async def _writes_of_siblings(journal: Journal) -> dict[str, Write]:
+async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[str, Write]:
     """Those of other runs that continued the same one, such as a failed attempt at this very message."""
     writes: dict[str, Write] = {}
-    for run_id in (journal.start or {}).get("siblings", ()):
+    start = journal.start or {}
+    for run_id in run_ids:
+        if run_id == journal.run_id:
+            continue
         sibling, release = Journal(journal.store, run_id), await journal.store.lease(run_id)
         try:
             await sibling.refresh()
         finally:
             if release:
                 await release()
-        if sibling.start and sibling.start["user"] == (journal.start or {})["user"]:
+        if sibling.start and sibling.start.get("after_nonce") == start["after_nonce"]:
             for write in sibling.writes.like.values():
-                write.is_news, write.running = True, release is None
+                write.is_news, write.running = sibling.start["prompt"] == start["prompt"], release is None
             writes |= sibling.writes.like
     return writes
 

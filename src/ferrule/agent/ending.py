@@ -87,6 +87,9 @@ class Ending:
     def at_limit(self, limit: str, what: str) -> Result[Any]:
         return self.stop(limit, f"{what} To go on, raise Limits({limit}=) and resume it.")
 
+    def continued(self) -> Result[Any]:
+        return self.stop("continued", f"Run {self._run.journal.status['by']!r} has continued it.")
+
     def unfinished(self, finish: str) -> Result[Any]:
         return self.stop(finish, _UNFINISHED[finish])
 

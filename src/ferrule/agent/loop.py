@@ -91,7 +91,7 @@ class Loop:
                     reply = Reply.load(journal.replies[step])
                     self._call_ids.update(call.id for call in reply.calls)
                 elif journal.status.get("reason") == "continued":
-                    return end.stop("continued", f"Run {journal.status['by']!r} has continued it.")
+                    return end.continued()
                 elif limit := self._budget.exceeded():
                     return end.at_limit(*limit)
                 else:

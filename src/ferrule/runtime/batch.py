@@ -158,12 +158,12 @@ class Batch:
     def _note(self, call: Call, outcome: Outcome) -> None:
         """Take an outcome, and what it means for the calls after it."""
         self._outcomes[call], name = outcome, call.name or "a call with no name"
-        gate = self._gate
+        gate, ask = self._gate, self._run.journal.asks.get(call.key)
         if outcome.status == "pending":
             self._gate = gate._replace(pending=gate.pending or name)
             if call.is_write and self._read_gate is OPEN:
                 self._read_gate = Gate(pending=name)
-        elif call.is_write and outcome.code in ("denied", "expired"):
+        elif call.is_write and ask and ask.verdict in ("denied", "expired"):
             self._gate = gate._replace(denied=gate.denied or name)
         elif call.is_write and (outcome.looks_failed or not (outcome.status == "ok" or outcome.repeats)):
             self._gate = gate._replace(failed=gate.failed or name)

@@ -57,6 +57,7 @@ async def seek_consent(call: Call, *, is_next: bool) -> Outcome | None:
     if ask is None and needed == "none":
         return None
     ask = ask or await _ask(call, needed, reason)
+    call.first_identity = ask.request.data["identity"]
     questions = _MOST_QUESTIONS if is_next else 0
     while True:
         _raise_if_refused(call, ask)
@@ -149,6 +150,7 @@ async def _ask(call: Call, consent: Consent, reason: str, *, was_edited: bool = 
         "fingerprint": _fingerprint(tool),
         "parameters": tool.parameters,  # So that an edit can be checked where the tool is not loaded.
         "edited": was_edited,
+        "identity": call.first_identity or call.identity,
     }
     run.journal.record("request", os.urandom(8).hex(), request)
     return run.journal.asks[call.key]
@@ -197,10 +199,13 @@ def decision_record(decision: Decision) -> Json:
         "by": encodable(decision.by),
     }
     if decision.reason:
-        record["reason"] = encodable(decision.reason)
+        record["reason"] = encodable(str(decision.reason))
     if decision.arguments and decision.approved is True:
-        edits = pydantic_core.to_jsonable_python(dict(decision.arguments))
-        record["arguments"] = jiter.from_json(jiter.to_json(edits, allow_inf_nan=False))
+        try:
+            edits = pydantic_core.to_jsonable_python({**decision.arguments})
+            record["arguments"] = jiter.from_json(jiter.to_json(edits, allow_inf_nan=False))
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"arguments must be a dict of JSON values ({error}).") from None
     return record
 
 

@@ -40,8 +40,6 @@ class Unsettled:
 def require_person(by: str) -> None:
     if inside_tool.get():
         raise RunError("A tool cannot approve, deny, resolve or undo: that would let the model decide.")
-    if by is None:
-        raise UsageError("Say who decides, with by=.")
     require_text(by=by)
 
 
@@ -54,6 +52,7 @@ async def decide(
     store: Store, request_id: str, decision: Decision, user: str | None, catalog: Catalog | None = None
 ) -> Request:
     require_person(decision.by)
+    require_text(id=request_id)
     if (event := await store.request(request_id)) is None or user not in (ANYONE, event.data["user"]):
         raise NotFoundError(f"There is no request {request_id!r} in {store!r}.")
     request = Request.from_event(event)
@@ -98,6 +97,7 @@ async def resolve(
     store: Store, run_id: str, key: str, *, happened: bool, by: str, note: str | None, result: Any
 ) -> None:
     require_person(by)
+    require_text(run_id=run_id, key=key)
     if not isinstance(happened, bool):
         raise UsageError(f"happened must be True or False, not {happened!r}.")
     journal = await Journal.load(store, run_id)
@@ -107,7 +107,7 @@ async def resolve(
         raise NotFoundError(
             f"Run {run_id!r} has no write {key!r}. Its writes are: {', '.join(ledger.by_key) or 'none'}."
         )
-    name, detail = write.intent.data["tool"], f" ({encodable(note)})" if note else ""
+    name, detail = write.intent.data["tool"], f" ({encodable(str(note))})" if note else ""
     if not happened:
         outcome = not_applied(name, f"a person checked{detail}")
     elif result is None:
@@ -121,6 +121,6 @@ async def resolve(
         if not happened and await is_still_running(write):
             raise RunError(f"Write {key} is still running, so it may yet happen. Wait for it, or end its process.")
         store.invalidate(write.intent.data["invalidates"])
-        record = settlement(outcome, "resolved", by=by, reason=note and encodable(note))
+        record = settlement(outcome, "resolved", by=by, reason=note and encodable(str(note)))
         if not await journal.claim("settled", write.intent.key, record):
             raise RunError(f"Write {key} is already settled: it {'happened' if write.happened else 'did not happen'}.")

@@ -31,6 +31,18 @@ def log_fault(run: Run, key: str, what: str, error: BaseException) -> str:
     return text
 
 
+def harmless(watcher: Callable[[Any], None]) -> Callable[[Any], None]:
+    """A fault in what only watches must not leave a write half begun."""
+
+    def tell(event: Any) -> None:
+        try:
+            watcher(event)
+        except Exception:
+            logger.exception("on_event raised")
+
+    return tell
+
+
 def check_failed(call: Call, what: str, error: Exception) -> ToolError:
     call.details["traceback"] = log_fault(call.run, call.key, f"The {what} of {call.name}", error)
     return ToolError(

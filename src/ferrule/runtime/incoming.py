@@ -99,7 +99,9 @@ def _call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
 def _is_other_content(item: Json) -> bool:
     """Whatever may hold a call that was not understood must not be passed over in silence."""
     if "type" in item:
-        return item["type"] not in ("function", "tool_call") and "stop_reason" not in item
+        content = item.get("content")
+        holds_call = isinstance(content, list) and any(_as_dict(part).get("type") == "tool_use" for part in content)
+        return item["type"] not in ("function", "tool_call") and not holds_call
     return len(item) == 1 and item.keys() <= _BEDROCK_CONTENT
 
 

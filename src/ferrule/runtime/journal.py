@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from ferrule.errors import NotFoundError, UsageError
+from ferrule.models import Reply
 from ferrule.runtime.ledger import Ledger
 from ferrule.store import Event, Store
 from ferrule.store.events import ONCE, Kind
-from ferrule.text import Json
+from ferrule.text import Json, shorten
 
 ANYONE: Any = type("Anyone", (), {"__repr__": lambda self: "ANYONE"})()
 """In place of a user: the application itself is acting, so ownership is not checked. None is the anonymous user."""
@@ -162,6 +165,13 @@ class Journal:
             case "settled":
                 self.writes.settle(event)
 
+    def open_calls(self) -> list[tuple[str, str]]:
+        """The key and the name of each call that has neither ended nor started a write."""
+        names = {step: [name for _, name, _ in batch["calls"]] for step, batch in self.batches.items()}
+        names |= {step: [call.name for call in Reply.load(reply).calls] for step, reply in self.replies.items()}
+        calls = [(f"{step}.{index}", name) for step in names for index, name in enumerate(names[step])]
+        return [(key, name) for key, name in calls if key not in self.results and key not in self.writes.of_call]
+
     def turn(self, name: str) -> asyncio.Lock:
         """Held by one task at a time among those that use the name."""
         if self._turns is None:
@@ -193,5 +203,19 @@ def step_of(key: str) -> int:
 
 def require_text(**values: object) -> None:
     for name, value in values.items():
-        if value is not None and value is not ANYONE and not (isinstance(value, str) and value and value.isprintable()):
-            raise UsageError(f"{name} must be printable text that is not empty, not {value!r}.")
+        if not (isinstance(value, str) and value and value.isprintable()):
+            raise UsageError(f"{name} must be printable text that is not empty, not {shorten(repr(value), 80)}.")
+
+
+def require_text_if_given(**values: object) -> None:
+    for name, value in values.items():
+        if value is not None and value is not ANYONE:
+            require_text(**{name: value})
+
+
+def start_record(user: str | None, tags: Iterable[str] | None) -> Json:
+    """What every run begins with. The nonce tells it from another that has had the same id."""
+    listed = [tags] if isinstance(tags, str) else list(tags or ())
+    for tag in listed:
+        require_text(tag=tag)
+    return {"user": user, "tags": listed, "nonce": os.urandom(8).hex()}

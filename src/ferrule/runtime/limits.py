@@ -40,3 +40,9 @@ class Limits:
             value = getattr(self, field.name)
             if not (value is None and "None" in str(field.type)) and not (isinstance(value, int | float) and value > 0):
                 raise UsageError(f"Limits({field.name}=) must be a number above zero, not {value!r}.")
+
+
+def checked(limits: Limits | None) -> Limits | None:
+    if not isinstance(limits, Limits | None):
+        raise UsageError(f"limits must be a Limits, as in Limits(steps=100), not {limits!r}.")
+    return limits

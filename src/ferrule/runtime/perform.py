@@ -53,7 +53,10 @@ async def _run(call: Call, original: Call) -> Outcome:
             return repeat
         await execution.prepare()
         await spend(call)
-        intent: Json = {"identities": [*{original.identity, call.identity}], "delivery": original.delivery}
+        intent: Json = {
+            "identities": [*{original.identity, call.identity, original.first_identity or call.identity}],
+            "delivery": original.delivery,
+        }
         intent |= {"approval": original.approval, "is_fallback": call is not original}
         return await write_once(call, execution, intent)
 
@@ -62,7 +65,7 @@ def _is_final(call: Call, outcome: Outcome) -> bool:
     if not call.is_write:
         return is_good(call, outcome)
     # Only a write that failed outright may be tried another way: not one that a later check found no trace of.
-    return outcome.status != "error" or outcome.code in ("duplicate", "not_applied")
+    return outcome.status != "error" or bool(outcome.repeats) or outcome.code == "not_applied"
 
 
 async def _stand_in(call: Call, number: int) -> Call:

@@ -41,8 +41,7 @@ def _is_unmeant(call: Call, write: Write) -> bool:
         return False
     if write.is_news:
         return True  # Even where repeats are meant.
-    age = time.time() - (write.settled or write.intent).at
-    return write.journal is call.run.journal and age < call.run.repeat_seconds and not call.tool.repeatable
+    return not call.tool.repeatable and time.time() - (write.settled or write.intent).at < call.run.repeat_seconds
 
 
 def _duplicate(call: Call, earlier: Outcome | None) -> Outcome:

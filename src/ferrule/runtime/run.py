@@ -123,6 +123,8 @@ class Call:
     approval: str | None = None
     """The id of the request that let it run."""
     cache_key = ""
+    first_identity: str | None = None
+    """Before an approver edited it. If the model repeats the call, that is what it will write."""
     _identity: str | None = None
 
     def __init__(self, run: Run, step: int, key: str, source: ToolCall) -> None:

@@ -19,11 +19,11 @@ from ferrule.policy.secrets import SecretSource
 from ferrule.runtime import desk
 from ferrule.runtime.batch import Batch
 from ferrule.runtime.catalog import Catalog, warn_of_undeclared
-from ferrule.runtime.hooks import learn_secrets
+from ferrule.runtime.hooks import harmless, learn_secrets
 from ferrule.runtime.incoming import read_calls
-from ferrule.runtime.journal import ANYONE, Journal, require_text
+from ferrule.runtime.journal import ANYONE, Journal, require_text, require_text_if_given
 from ferrule.runtime.leases import leased
-from ferrule.runtime.limits import Limits
+from ferrule.runtime.limits import Limits, checked
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Run, Setup
 from ferrule.runtime.sessions import REPEAT_SECONDS, Sessions, step_for
@@ -64,7 +64,7 @@ class Runtime:
         if not isinstance(tools, Iterable) or isinstance(tools, str):
             raise UsageError(f"tools must be a list, as in [{getattr(tools, '__name__', 'search')}].")
         listed = list(tools)
-        self.limits = limits or Limits()
+        self.limits = checked(limits) or Limits()
         self._toolsets = [each for each in listed if isinstance(each, Toolset)]
         self._tools = [
             each if isinstance(each, Tool) else tool(each) for each in listed if not isinstance(each, Toolset)
@@ -118,13 +118,13 @@ class Runtime:
             run_id: Names the conversation. Without it, all of this runtime's calls for `user` are one run.
             on_event: Told of each call's start, progress and end.
         """
-        require_text(run_id=run_id, user=user)
+        require_text_if_given(run_id=run_id, user=user)
         sources, finish = read_calls(calls)
         if not sources:
             return []
         run_id = run_id or f"{self._setup.token}-{digest(repr(user).encode())[:8]}"
         async with self._sessions.open(self.store, run_id, user, tags) as journal:
-            run = await self._begin(journal, user, deps=deps, emit=on_event)
+            run = await self._begin(journal, user, deps=deps, emit=on_event and harmless(on_event))
             run.repeat_seconds = REPEAT_SECONDS
             step = step_for(journal, sources)
             async with journal.turn(f"step {step}"):
@@ -136,7 +136,7 @@ class Runtime:
 
     def messages(self, outcomes: Iterable[Outcome], dialect: str) -> list[Any]:
         """The outcomes as what comes next in the history, in that provider's form."""
-        codec, listed = codec_for(dialect), list(outcomes)
+        codec, listed = codec_for(dialect), [outcomes] if isinstance(outcomes, Outcome) else list(outcomes)
         if waiting := [outcome for outcome in listed if outcome.status == "pending"]:
             requests = ", ".join(f"{each.tool} (request {each.request.id})" for each in waiting if each.request)
             raise UnfinishedError(
@@ -175,11 +175,13 @@ class Runtime:
     ) -> list[Undo]:
         """Undo one call, or all of a run's writes in reverse order. There is a report on each."""
         desk.require_person(by)
+        require_text(run_id=run_id)
         async with leased(self.store, run_id, user) as journal:
             return await undo(await self._begin(journal, (journal.start or {})["user"], deps=deps), key, by)
 
     async def events(self, run_id: str, *, user: str | None = ANYONE) -> Sequence[Event]:
         """A run's journal. It holds every result whole."""
+        require_text(run_id=run_id)
         events = await self.store.events(run_id)
         journal = Journal(self.store, run_id)
         journal.start = events[0].data if events else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
@@ -12,7 +11,7 @@ from dataclasses import dataclass, field
 
 from ferrule.errors import RunError
 from ferrule.models import ToolCall
-from ferrule.runtime.journal import Journal
+from ferrule.runtime.journal import Journal, start_record
 from ferrule.runtime.leases import take_lease
 from ferrule.store import Store
 from ferrule.store.events import Release
@@ -46,7 +45,7 @@ class Sessions:
                 session.release = session.release or await take_lease(store, run_id)
                 session.journal = journal = await session.journal.refreshed()
                 if journal.start is None:
-                    journal.record("start", "", {"user": user, "tags": list(tags), "nonce": os.urandom(8).hex()})
+                    journal.record("start", "", start_record(user, tags))
                 journal.require_owner(user)
                 if "prompt" in (journal.start or ()):
                     raise RunError(f"Run {run_id!r} belongs to an Agent. Resume it there, or use another run_id.")

@@ -48,13 +48,12 @@ async def undo(run: Run, key: str | None, by: str) -> list[Undo]:
 
 def _withdraw_waiting_calls(journal: Journal) -> None:
     """They may depend on what is being undone."""
-    for key, ask in journal.asks.items():
-        if key not in journal.results and key not in journal.writes.of_call:
-            if ask.verdict is None:
-                journal.record("decision", ask.request.key, {"verdict": "withdrawn", "reason": "The run was undone."})
-            outcome = Outcome.failure(ToolError("A person undid this run's writes, so this never ran.", "not_run"))
-            outcome.tool = ask.request.data["tool"]
-            journal.record("result", key, outcome.dump())
+    for key, name in journal.open_calls():
+        if (ask := journal.asks.get(key)) and ask.verdict is None:
+            journal.record("decision", ask.request.key, {"verdict": "withdrawn", "reason": "The run was undone."})
+        outcome = Outcome.failure(ToolError("A person undid this run's writes, so this never ran.", "not_run"))
+        outcome.tool = ask.request.data["tool"] if ask else name
+        journal.record("result", key, outcome.dump())
 
 
 async def _undo_one(run: Run, write: Write, by: str, obstacle: str | None, *, is_named: bool) -> tuple[UndoStatus, str]:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import decimal
 import functools
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import jiter
@@ -26,7 +24,6 @@ Converter = Callable[[str], dict[str, Any]]
 
 _MOST_PROBLEMS = 8
 _MAY_ROUND = re.compile(r"[\d.]{16}|\d[eE]-?\d\d")
-_EXACT = decimal.Context(prec=1000, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 
 
 @dataclass(slots=True)
@@ -136,12 +133,8 @@ class Parameters:
         return Arguments(data, self._convert(text) if self._convert else data, repairs)
 
     def identity(self, arguments: Arguments) -> str:
-        """The same for arguments that differ only in key order, spelled-out defaults, or 5 against 5.0."""
-        data = self.defaults | arguments.data
-        for name, value in data.items():
-            if isinstance(arguments.values.get(name), Decimal):
-                data[name] = str(Decimal(str(value)).normalize(_EXACT))
-        return digest(jiter.to_json(_canonical(data)))
+        """The same for arguments that mean the same, however they were written."""
+        return digest(jiter.to_json(self._shape.canonical(arguments.data)))
 
     @functools.cached_property
     def defaults(self) -> Json:
@@ -174,11 +167,3 @@ def _depth(value: Any) -> int:
         depth += 1
         level = [member for item in level for member in (item.values() if isinstance(item, dict) else item)]
     return depth
-
-
-def _canonical(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _canonical(value[key]) for key in sorted(value)}
-    if isinstance(value, list):
-        return [_canonical(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator
-from decimal import Decimal
+from datetime import datetime
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +26,7 @@ _TYPE_NAMES = {
     list: "array",
     dict: "object",
 }
+_EXACT = Context(prec=1000, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _COMBINERS = ("allOf", "anyOf", "oneOf")
 
 
@@ -83,6 +85,23 @@ class Shape:
             else:
                 repaired[key] = shape.repair(member, repairs, place)
         return repaired
+
+    def canonical(self, value: Any) -> Any:
+        """One form for all spellings of a valid value: defaults, the order of keys and sets, 5.0, "Z"."""
+        if isinstance(value, dict):
+            members = ((key, self._member(key).canonical(value[key])) for key in sorted(value))
+            return {key: member for key, member in members if (key, repr(member)) not in self._defaults}
+        if isinstance(value, list):
+            items = [self._item(at).canonical(item) for at, item in enumerate(value)]
+            return sorted(items, key=repr) if any(branch.get("uniqueItems") for branch in self._branches) else items
+        try:
+            if "decimal" in self._kinds and type(value) in (str, int, float) and "string" not in self._kinds:
+                return str(Decimal(str(value)).normalize(_EXACT))
+            if type(value) is str and any(branch.get("format") == "date-time" for branch in self._branches):
+                return datetime.fromisoformat(value).isoformat()
+        except (ValueError, ArithmeticError):
+            return value
+        return int(value) if type(value) is float and value.is_integer() else value
 
     def read_exactly(self, text: str, path: str = "") -> Any:
         """The JSON in `text`, with no digit lost where the type can hold it. A long `Decimal` becomes a string."""
@@ -168,6 +187,19 @@ class Shape:
             if branch.keys().isdisjoint(("$ref", *_COMBINERS))
             for kind in types_of(branch) or ["any"]
         }
+
+    @cached_property
+    def _defaults(self) -> set[tuple[str, str]]:
+        """Each key with its default in canonical form, where all the schemas that name the key agree on it."""
+        self.__dict__["_defaults"] = set()  # A default may hold an object of this very shape.
+        found: dict[str, set[str | None]] = {}
+        for branch in self._branches:
+            for key, member in branch.get("properties", {}).items():
+                has_default = isinstance(member, dict) and "default" in member
+                found.setdefault(key, set()).add(
+                    repr(self._member(key).canonical(member["default"])) if has_default else None
+                )
+        return {(key, form) for key, forms in found.items() for form in forms if form and len(forms) == 1}
 
     @cached_property
     def _keys(self) -> list[str]:
