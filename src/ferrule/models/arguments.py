@@ -39,7 +39,7 @@ def is_object(text: str) -> bool:
 
 def _parsed(text: str) -> Json | None:
     try:
-        value = jiter.from_json(text.encode(), allow_inf_nan=False)
+        value = jiter.from_json(text.encode(), allow_inf_nan=False, cache_mode="keys")
         jiter.to_json([[[[[[[[value]]]]]]]], allow_inf_nan=False)  # It must still encode inside a message.
     except (ValueError, RecursionError):
         return None

@@ -44,7 +44,7 @@ def parse_arguments(text: str, *, max_bytes: int, max_depth: int) -> Any:
             "Send less at a time.",
         )
     try:
-        value = jiter.from_json(raw.strip() or b"{}", allow_inf_nan=False, catch_duplicate_keys=True)
+        value = jiter.from_json(raw.strip() or b"{}", cache_mode="keys", allow_inf_nan=False, catch_duplicate_keys=True)
         too_deep = raw.count(b"{") + raw.count(b"[") > max_depth and _depth(value) > max_depth
         if not too_deep:
             jiter.to_json(value, allow_inf_nan=False)  # 1e999 is read as infinity.

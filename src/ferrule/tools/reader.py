@@ -34,7 +34,9 @@ class Reader:
     def __init__(self, schema: Any) -> None:
         self._definitions = {each["ref"]: each for each in schema.get("definitions", ())}
         # Without the flag, each model would bring its own uncorrected validator.
-        self.validate_json = SchemaValidator(self._correct(schema, {}), _use_prebuilt=False).validate_json
+        self.validate_json = SchemaValidator(
+            self._correct(schema, {}), {"cache_strings": "keys"}, _use_prebuilt=False
+        ).validate_json
 
     def read(self, text: str) -> dict[str, Any]:
         token = _bytes_left.set(_MOST_READINGS * len(text.encode()) + _SPARE_BYTES)

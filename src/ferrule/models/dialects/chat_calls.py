@@ -47,7 +47,7 @@ class _Draft(Draft):
     def _is_whole(self) -> bool:
         self.parsed += self.size
         try:
-            jiter.from_json("".join(self.fragments).encode())
+            jiter.from_json("".join(self.fragments).encode(), cache_mode="keys")
         except ValueError:
             return False
         return True
