@@ -145,7 +145,7 @@ class Agent(Generic[Output]):
                 user = (journal.start or {})["user"]
             emit = listener.emit if listener else None
             run = await self.runtime._begin(journal, user, limits=self.limits, deps=options.get("deps"), emit=emit)
-            run.window, run.can_resume = self.model.window, True
+            run.window, run.is_agent = self.model.window, True
             if prompt is not None and journal.start is None:
                 journal.record("start", "", await self._start(run, prompt, options))
             return await traced_run(run, self.name, self._drive(run, listener))

@@ -42,7 +42,7 @@ async def process(call: Call, gate: Gate = OPEN) -> Outcome:
         outcome = await _decide(call, gate)
     except ToolError as refusal:
         outcome = scrub(Outcome.failure(refusal), call.run.scrubber)
-        if isinstance(refusal, OverBudget) and call.run.can_resume:
+        if isinstance(refusal, OverBudget) and call.run.is_agent:
             outcome = Outcome("pending", refusal.message, refusal.code)
     if call.confirmed:
         await call.confirmed

@@ -64,8 +64,8 @@ class Run:
     """How long a finished write counts as a repeat. A new message from the user starts a new run."""
     model_cost = 0.0
     over_budget = False
-    can_resume = False
-    """Whether a call that the budget does not cover can wait for it to be raised."""
+    is_agent = False
+    """Ferrule's own loop drives it, so no call is delivered twice, and one can wait for its budget to be raised."""
     inherited_writes: Mapping[str, Write] = {}
     """Those of earlier runs in the conversation whose outcome the model was never told."""
 
@@ -162,6 +162,6 @@ class Call:
     def delivery(self) -> str:
         """The same only for this very call handed over again. Empty if its id is one that a server may reuse."""
         source = self.source
-        if len(source.id) < 8 or _COUNTED_ID.fullmatch(source.id):
+        if self.run.is_agent or len(source.id) < 8 or _COUNTED_ID.fullmatch(source.id):
             return ""
         return digest(f"{source.id}\0{source.name}\0{canonical_json(source.arguments)}".encode())

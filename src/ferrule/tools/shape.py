@@ -89,8 +89,10 @@ class Shape:
     def canonical(self, value: Any) -> Any:
         """One form for all spellings of a valid value: defaults, the order of keys and sets, 5.0, "Z"."""
         if isinstance(value, dict):
-            members = ((key, self._member(key).canonical(value[key])) for key in sorted(value))
-            return {key: member for key, member in members if (key, repr(member)) not in self._defaults}
+            members = {key: self._member(key).canonical(value[key]) for key in sorted(value)}
+            if defaults := self._defaults:
+                return {key: member for key, member in members.items() if (key, repr(member)) not in defaults}
+            return members
         if isinstance(value, list):
             items = [self._item(at).canonical(item) for at, item in enumerate(value)]
             return sorted(items, key=repr) if any(branch.get("uniqueItems") for branch in self._branches) else items
