@@ -76,6 +76,13 @@ def listed_values(node: Json) -> list[Any] | None:
     return [node["const"]] if "const" in node else node.get("enum")
 
 
+def modernize_bounds(node: Json) -> None:
+    """Draft 4, and OpenAPI 3.0 after it, write an exclusive bound as a flag beside an inclusive one."""
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
+            node[exclusive] = node.pop(bound)
+
+
 def resolve(root: Json, reference: str) -> Any:
     """What a local `$ref` points to, or True (anything) where it is not a plain pointer."""
     if reference != "#" and not reference.startswith("#/"):

@@ -164,7 +164,7 @@ class Agent(Generic[Output]):
             start["tool_choice"] = _tool_choice(run, choice)
         if run.setup.policy.guardrails:
             # Only what passed is stored. The digest lets the same prompt resume the run.
-            start["asked"] = digest((start["nonce"] + prompt).encode())
+            start["asked"] = _prompt_digest(start, prompt)
             try:
                 start["prompt"] = encodable(await guard(run, "input", prompt))
                 if not start["prompt"].strip():
@@ -205,6 +205,10 @@ def _require_known(options: Iterable[str], known: type) -> None:
             raise UsageError(f"There is no option {option!r}.{did_you_mean(option, known.__annotations__)}")
 
 
+def _prompt_digest(start: Json, prompt: str) -> str:
+    return digest((start["nonce"] + prompt).encode())
+
+
 def _require_same_run(journal: Journal, prompt: str | None, options: RunOptions) -> None:
     journal.require_owner(options.get("user"))
     start = journal.start or {}
@@ -212,9 +216,7 @@ def _require_same_run(journal: Journal, prompt: str | None, options: RunOptions)
         raise RunError(f"Run {journal.run_id!r} is driven by execute(). Give it its calls again there.")
     if prompt is None:
         return
-    is_same = (
-        start["asked"] == digest((start["nonce"] + prompt).encode()) if "asked" in start else start["prompt"] == prompt
-    )
+    is_same = start["asked"] == _prompt_digest(start, prompt) if "asked" in start else start["prompt"] == prompt
     if not is_same or options.get("after") not in (None, start.get("after")):
         raise RunError(
             f"Run {journal.run_id!r} exists with another prompt. "

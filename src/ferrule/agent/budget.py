@@ -53,7 +53,7 @@ class Budget:
             )
         if limits.tokens is not None and self._tokens >= limits.tokens:
             return "tokens", f"It used {self._tokens:,} tokens of its budget of {limits.tokens:,}."
-        return None if limits.cost is None else self.out_of_money()
+        return self.out_of_money()
 
     def out_of_money(self) -> tuple[str, str] | None:
         run, limits = self._run, self._run.limits

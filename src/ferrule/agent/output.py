@@ -9,7 +9,7 @@ import jiter
 
 from ferrule.errors import ToolDefinitionError, ToolError, UsageError
 from ferrule.models import Model, Offer, ToolSpec
-from ferrule.models.model import ChoosesOutputMode, OutputMode
+from ferrule.models.model import OutputMode, output_mode_of
 from ferrule.runtime import Limits
 from ferrule.tools import Tool
 from ferrule.tools.arguments import parse_arguments
@@ -43,7 +43,7 @@ class OutputType:
         self.tool.checker = self._checker
 
     def mode(self, model: Model, tools: Offer, *, may_call: bool) -> OutputMode:
-        mode = self._mode or (model.output_mode(self.spec, tools) if isinstance(model, ChoosesOutputMode) else "tool")
+        mode = self._mode or output_mode_of(model, self.spec, tools)
         return "prompt" if mode == "tool" and not may_call else mode
 
     def instructions(self, mode: OutputMode) -> str:

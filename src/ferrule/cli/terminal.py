@@ -15,7 +15,7 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
 
-from ferrule.text import shorten
+from ferrule.text import one_line, shorten
 
 PAUSED, STOPPED, INTERRUPTED = 3, 4, 130
 
@@ -37,7 +37,7 @@ def exposed(text: str) -> str:
 
 
 def line(text: str, length: int = 100) -> str:
-    return shorten(" ".join(safe(shorten(text, length * 4)).split()), length)
+    return one_line(safe(shorten(text, length * 4)), length)
 
 
 def written(value: Any) -> str:

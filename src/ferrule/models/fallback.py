@@ -5,7 +5,7 @@ from __future__ import annotations
 from ferrule.errors import ModelError, UsageError
 from ferrule.models import resolve_model
 from ferrule.models.messages import Reply
-from ferrule.models.model import ChoosesOutputMode, Emit, Model, ModelRequest, Offer, OutputMode, Retrying, ToolSpec
+from ferrule.models.model import Emit, Model, ModelRequest, Offer, OutputMode, Retrying, ToolSpec, output_mode_of
 
 
 class FallbackModel:
@@ -27,10 +27,7 @@ class FallbackModel:
 
     def output_mode(self, output: ToolSpec, tools: Offer) -> OutputMode:
         """The best that all of them can do."""
-        modes = {
-            model.output_mode(output, tools) if isinstance(model, ChoosesOutputMode) else "tool"
-            for model in self.models
-        }
+        modes = {output_mode_of(model, output, tools) for model in self.models}
         return "prompt" if "prompt" in modes else "tool" if "tool" in modes else "native"
 
     async def reply(self, request: ModelRequest, emit: Emit) -> Reply:

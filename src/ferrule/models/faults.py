@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ferrule.errors import ModelError
-from ferrule.text import shorten
+from ferrule.text import one_line
 
 _TRANSIENT_STATUSES = frozenset({408, 409, 424, 429})
 _LASTING_STATUSES = frozenset({501, 505})
@@ -67,9 +67,7 @@ def provider_error(body: Any, status: int | None = None) -> ModelError:
     # A model that wrote a bad call may well write a good one next time.
     transient = (may_pass or "tool_use_failed" in said) and not any(mark in said for mark in _OUT_OF_QUOTA)
     delays = (float(text[:-1]) for key, text in texts if key == "retryDelay" and re.fullmatch(r"\d+(\.\d+)?s", text))
-    return ModelError(
-        shorten(" ".join(message.split()), 500), status=status, transient=transient, retry_after=next(delays, None)
-    )
+    return ModelError(one_line(message, 500), status=status, transient=transient, retry_after=next(delays, None))
 
 
 def ended_early() -> ModelError:

@@ -59,10 +59,9 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
     @classmethod
-    def from_uncached(cls, uncached: int | None, output: int | None, read: int | None, written: int | None) -> Usage:
+    def from_uncached(cls, uncached: int, output: int, read: int, written: int) -> Usage:
         """From a provider whose count of input leaves out the tokens that it read from its cache or wrote to it."""
-        read, written = read or 0, written or 0
-        return cls((uncached or 0) + read + written, output or 0, read, written)
+        return cls(uncached + read + written, output, read, written)
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(

@@ -137,3 +137,7 @@ class ChoosesOutputMode(Protocol):
     """A model that knows how it is best asked for typed output. Any other is given a tool to answer with."""
 
     def output_mode(self, output: ToolSpec, tools: Offer) -> OutputMode: ...
+
+
+def output_mode_of(model: Model, output: ToolSpec, tools: Offer) -> OutputMode:
+    return model.output_mode(output, tools) if isinstance(model, ChoosesOutputMode) else "tool"

@@ -22,7 +22,7 @@ from ferrule.store.events import Cached, Event, Kind, Quota, Release, RunSummary
 from ferrule.store.locks import LockFile
 from ferrule.store.sqlite_journal import Entry
 from ferrule.store.worker import Worker
-from ferrule.text import shorten
+from ferrule.text import one_line
 
 T = TypeVar("T")
 
@@ -280,7 +280,7 @@ class SQLiteStore:
         if is_damage(error):
             found = str(error).partition(" with text ")[0]  # What follows is a piece of some user's record.
             return StoreError(
-                f"The store {self} is damaged, or is not a store ({shorten(' '.join(found.split()), 120)}). "
+                f"The store {self} is damaged, or is not a store ({one_line(found, 120)}). "
                 "Restore it from a backup, or set store= or FERRULE_STORE to a new file."
             )
         return StoreError(

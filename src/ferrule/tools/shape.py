@@ -246,8 +246,8 @@ class Shape:
         if not isinstance(schema, dict):
             return _ALL_TYPES if schema else frozenset()
         types = _ALL_TYPES
-        if named := schema.get("type"):
-            types &= {name.replace("integer", "number") for name in ([named] if isinstance(named, str) else named)}
+        if schema.get("type"):
+            types &= {name.replace("integer", "number") for name in types_of(schema)}
         if "const" in schema or "enum" in schema:
             types &= {_TYPE_NAMES[type(option)] for option in schema.get("enum", [schema.get("const")])}
         if (reference := schema.get("$ref")) and reference not in following:

@@ -23,7 +23,7 @@ from typing import (
 import jiter
 
 from ferrule.errors import ToolDefinitionError
-from ferrule.schema import types_of, walk
+from ferrule.schema import modernize_bounds, types_of, walk
 from ferrule.text import Json, digest
 from ferrule.tools.arguments import Parameters
 from ferrule.tools.context import Context
@@ -264,10 +264,7 @@ def _own_copy(schema: Json) -> Json:
     if own.setdefault("type", "object") != "object":
         raise ToolDefinitionError(f'its schema must have type "object", not {own["type"]!r}.')
     for node in () if "draft-04" in str(own.get("$schema")) else walk(own):
-        for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-            # Draft 4's spelling, which OpenAPI 3.0 keeps alive.
-            if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
-                node[exclusive] = node.pop(bound)
+        modernize_bounds(node)
     own.pop("nullable", None)
     for node in walk(own):
         if node.pop("nullable", None) is True:

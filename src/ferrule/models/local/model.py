@@ -11,7 +11,7 @@ from ferrule.errors import ModelError, UsageError
 from ferrule.models.local.worker import Job, Worker
 from ferrule.models.messages import Reply
 from ferrule.models.model import Emit, ModelRequest, Notice
-from ferrule.text import shorten
+from ferrule.text import one_line
 
 if TYPE_CHECKING:
     from ferrule.models.local.engine import Engine
@@ -63,7 +63,7 @@ class LocalModel:
         except ModelError:
             raise
         except Exception as error:  # Such as a full GPU, or a template that refuses the conversation.
-            reason = shorten(" ".join(f"{type(error).__name__}: {error}".split()), 300).rstrip(".")
+            reason = one_line(f"{type(error).__name__}: {error}", 300).rstrip(".")
             raise ModelError(f"{self.name} failed: {reason}. Try a shorter request or another model.") from error
 
     def _load(self, job: Job) -> Engine:
@@ -71,7 +71,7 @@ class LocalModel:
         try:
             from ferrule.models.local.loading import load
         except (ImportError, OSError) as error:
-            reason = shorten(" ".join(str(error).split()), 200).rstrip(".")
+            reason = one_line(str(error), 200).rstrip(".")
             raise ModelError(f"The local model's libraries do not import: {reason}. {_INSTALL}") from error
         self._engine = load(self._source, self._device, job)
         self.window = self._engine.window

@@ -8,7 +8,7 @@ from typing import Any
 
 from ferrule.models.schemas.words import add_words, as_json
 from ferrule.names import wire_name
-from ferrule.schema import rebuild, resolve, types_of, walk
+from ferrule.schema import modernize_bounds, rebuild, resolve, types_of, walk
 from ferrule.text import Json
 
 DEFINITIONS = "#/$defs/"
@@ -122,9 +122,7 @@ def _modernize(node: Json) -> None:
         node["maxItems"] = min(length, node.get("maxItems", length))
     if "array" in types_of(node) and not isinstance(node.get("items"), dict):
         node["items"] = {}
-    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
-            node[exclusive] = node.pop(bound)
+    modernize_bounds(node)
     for keyword in ("allOf", "anyOf", "oneOf", "prefixItems"):
         if keyword in node:
             node[keyword] = [_as_object(member) for member in node[keyword]]
