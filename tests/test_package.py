@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 import ferrule
 
 
@@ -31,23 +33,26 @@ def test_the_public_namespace():
     ]
 
 
-def test_importing_loads_nothing_heavy():
-    program = "import sys, ferrule; print(*sys.modules)"
-    loaded = set(
-        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    )
-    heavy = {
-        "torch",
-        "transformers",
-        "botocore",
-        "aiohttp",
-        "rich",
-        "click",
-        "pydantic",
-        "genai_prices",
-        "jsonschema_rs",
-    }
-    assert "ferrule" in loaded and loaded & heavy == set()
+HEAVY = {"torch", "transformers", "botocore", "aiohttp", "pydantic", "genai_prices", "jsonschema_rs", "mcp", "numpy"}
+HELP = (
+    "from ferrule.cli import main\nfor words in {}: click.Group.main(main, [*words, '--help'], standalone_mode=False)"
+)
+COMMANDS = "([name] for name in main.list_commands(None) if name not in ('data', 'train', 'toolformer'))"
+
+
+@pytest.mark.parametrize(
+    ("program", "unwanted"),
+    [
+        ("from ferrule import *", {"rich", "click"}),
+        ("import click\n" + HELP.format("[[]]"), {"rich", "asyncio", "ferrule.runtime"}),
+        ("import click\n" + HELP.format(COMMANDS), set()),
+    ],
+    ids=["importing", "help", "the commands' help"],
+)
+def test_starting_loads_nothing_heavy(program, unwanted):
+    line = [sys.executable, "-c", f"import sys\n{program}\nprint(*sys.modules, file=sys.stderr)"]
+    loaded = set(subprocess.run(line, capture_output=True, text=True, check=True).stderr.split())
+    assert "ferrule" in loaded and loaded & (HEAVY | unwanted) == set()
 
 
 def test_under_pytest_each_test_gets_its_own_store(tmp_path, monkeypatch):
