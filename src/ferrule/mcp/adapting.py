@@ -15,7 +15,7 @@ from ferrule.errors import ToolDefinitionError, UsageError
 from ferrule.invisible import exposed, visible
 from ferrule.mcp.credentials import Masks
 from ferrule.mcp.handler import Caller, Finder, Handler
-from ferrule.mcp.options import ServerOptions, prefix_of
+from ferrule.mcp.options import ServerOptions, merged, prefix_of
 from ferrule.policy.rules import matches
 from ferrule.schema import walk
 from ferrule.text import Json, did_you_mean, digest, encodable, one_line, shorten
@@ -120,13 +120,9 @@ class Adapter:
 
     def _said_about(self, name: str, definition: Json) -> tuple[Json, Json]:
         """The user's options for a tool, and its hidden arguments."""
-        options: Json = {}
-        hidden = dict(self._options.get("inject", {}))
-        for pattern, given in self._options.get("tools", {}).items():
-            if matches(name, pattern):
-                labels = {**options.get("labels", {}), **given.get("labels", {})}
-                options |= {**given, "labels": labels}
-                hidden |= options.pop("inject", {})
+        tables = (given for pattern, given in self._options.get("tools", {}).items() if matches(name, pattern))
+        options = merged(tables)
+        hidden = {**self._options.get("inject", {}), **options.pop("inject", {})}
         return options, {parameter: hidden[parameter] for parameter in _properties(definition) if parameter in hidden}
 
     def _plain(self, name: str, definition: Json, handler: Handler) -> Tool[..., Any]:

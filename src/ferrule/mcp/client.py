@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from ferrule.bridge import run_sync, sync
 from ferrule.errors import FerruleError, UsageError
 from ferrule.extras import require_extra
 from ferrule.mcp.credentials import masked
-from ferrule.mcp.options import ServerOptions, check
+from ferrule.mcp.options import ServerOptions
 from ferrule.text import Json, did_you_mean
 from ferrule.tools import Tool
 
@@ -58,9 +58,12 @@ class Server(_Closing):
     """
 
     def __init__(self, name: str, /, **options: Unpack[ServerOptions]) -> None:
-        check(name, options)
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise UsageError('A server needs a name, as in Server("files", command=...).')
         require_extra("MCP needs", "mcp", "mcp")
-        self.name, self._options = name, options
+        from ferrule.mcp.forms import ServerTable  # It loads pydantic.
+
+        self.name, self._options = name, cast(ServerOptions, ServerTable.read(options, f"Server {name!r}").given())
 
     @functools.cached_property
     def _link(self) -> Link:

@@ -12,19 +12,15 @@ from typing import Any
 
 from ferrule.errors import UsageError
 from ferrule.mcp.client import Server, Servers
+from ferrule.mcp.files import editors_json, parsed
 from ferrule.mcp.options import ServerOptions
 from ferrule.mcp.variables import MissingValue, Variables, read_env_file, variable_for_input
 from ferrule.text import Json, did_you_mean
 
 logger = logging.getLogger("ferrule")
 
-_LARGEST_FILE = 32 * 2**20
-_STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'
-_COMMENTS = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_LAST_COMMAS = re.compile(_STRING + r"|,(?=\s*+[\]}])")
 _SECTIONS = ("mcpServers", "servers", "context_servers", "mcp")
-_LOOK = re.compile("|".join(f'"{section}"' for section in _SECTIONS).encode())
-_LOOK_OF_AN_ENTRY = re.compile(rb'"(command|url)"\s*:\s*"')
+_LOOK = re.compile(rb'"mcpServers"|"(command|url)"\s*:\s*"')
 _TRANSPORTS = {"stdio": None, "local": None, "remote": None, "http": "http", "streamablehttp": "http", "sse": "sse"}
 _SPELLINGS = {
     **{key: key for key in ("command", "args", "env", "cwd", "url", "headers")},
@@ -47,7 +43,7 @@ def load_servers(
         inputs: The values of `${input:NAME}`. By default, the environment variable of that name in capitals.
     """
     path, options = Path(path).expanduser(), options or {}
-    section = _section(_read(path))
+    section = _section(parsed(path, editors_json))
     if section is None:
         raise UsageError(f'{path} lists no MCP servers. They go in an object under "mcpServers" or "servers".')
     entries, defaults = section
@@ -88,54 +84,17 @@ def configured(
     if "command" in options and isinstance(cwd := options.get("cwd", "."), str):
         options["cwd"] = folder / cwd
     options |= more or {}
-    if variables.credentials and isinstance(known := options.get("credentials", []), list):
+    if variables.credentials and isinstance(known := options.get("credentials", []), list | tuple):
         options["credentials"] = [*known, *variables.credentials]
     return Server(name, **options)
 
 
 def holds_servers(path: Path) -> bool:
     """Whether a JSON file is for `load_servers`. If it is faulty, its look decides in whose terms that is said."""
-    if not (path.is_file() and _LOOK.search(content := path.read_bytes().replace(b"\0", b""))):
-        return False
     try:
-        return _section(_read(path)) is not None
+        return _section(parsed(path, editors_json)) is not None
     except UsageError:
-        return _LOOK_OF_AN_ENTRY.search(content) is not None or b'"mcpServers"' in content
-
-
-def _read(path: Path) -> Any:
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise UsageError(f"{path} is over the limit of {_LARGEST_FILE:,} bytes.")
-        text = path.read_text(encoding="utf-8-sig")
-        return json.loads(_LAST_COMMAS.sub(_blanked, _COMMENTS.sub(_blanked, text)), object_pairs_hook=_object)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read ({error.strerror}).") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}).") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply to be read.") from None
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
-    except ValueError:
-        raise UsageError(f"{path} holds a number that is too long to be read.") from None
-
-
-def _object(pairs: list[tuple[str, Any]]) -> Json:
-    """A second "mcpServers" pasted under the first would silently take its place."""
-    members: Json = {}
-    for key, value in pairs:
-        if isinstance(value, dict) and members.get(key, value) != value:
-            raise UsageError(f"{key!r} is there twice. Merge the two, or rename one.")
-        members[key] = value
-    return members
-
-
-def _blanked(found: re.Match[str]) -> str:
-    """Strings stay. The rest gives way to spaces, so that a mistake keeps its line and column."""
-    return found[1] or re.sub(r"[^\n]", " ", found[0])
+        return path.is_file() and _LOOK.search(path.read_bytes()) is not None
 
 
 def _section(document: Any) -> tuple[Json, dict[str, str]] | None:

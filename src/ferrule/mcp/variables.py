@@ -11,6 +11,7 @@ from typing import Any
 
 from ferrule.errors import UsageError
 from ferrule.mcp.credentials import names_a_credential
+from ferrule.mcp.files import parsed
 
 _VARIABLE = re.compile(r"\$\{(?:(env|input):(?!-))?([\w./-]+?)(?::-([^}]*))?\}")
 _OF_THE_CALL = {"${user}": operator.attrgetter("user"), "${run_id}": operator.attrgetter("run_id")}
@@ -72,10 +73,10 @@ def variable_for_input(name: str) -> str:
 def read_env_file(path: Path) -> dict[str, str]:
     """A value in quotes may span lines, as a private key does."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise MissingValue(f"its envFile {path} cannot be read ({getattr(error, 'strerror', 'not UTF-8')}).") from None
+        assignments = parsed(path, _ASSIGNMENT.findall)
+    except UsageError as error:
+        raise MissingValue(f"its envFile {error}") from None
     return {
         name: double.replace("\\n", "\n").replace('\\"', '"') or single or re.split(r"(?:^|\s)#", bare)[0].strip()
-        for name, double, single, bare in _ASSIGNMENT.findall(text)
+        for name, double, single, bare in assignments
     }

@@ -183,7 +183,7 @@ def test_nothing_runs_once_the_server_has_renamed_a_hidden_argument(puppet, capl
         ({"tools": {"delete_fil": {"effect": "read"}}}, "tools names 'delete_fil'"),
         ({"rename": {"delete_*": "rm"}}, "rename names"),
         ({"inject": {"pth": "/"}}, "inject names 'pth'.*path"),
-        ({"tools": {"*": {"effect": "raed"}}}, "tool 'delete_file'.*raed"),
+        ({"tools": {"*": {"ttl": 1}}}, "tool 'delete_file'.*ttl is only for"),
     ],
 )
 def test_a_misspelt_name_is_an_error(puppet, options, said):
@@ -195,13 +195,15 @@ def test_a_misspelt_name_is_an_error(puppet, options, said):
     ("options", "said"),
     [
         ({}, "either a command or a url"),
-        ({"comand": "x"}, "no option 'comand'.*command"),
+        ({"comand": "x"}, "no key comand.*command"),
         ({"command": "x", "args": "--flag"}, "args must be a list"),
         ({"command": "x", "trust": True}, "trust must be"),
         ({"command": "x", "headers": {"A": "b"}}, "only for a server with a url"),
-        ({"command": "x", "tools": {"a": {"efect": "read"}}}, "no option 'efect'.*effect"),
+        ({"command": "x", "tools": {"a": {"efect": "read"}}}, "no key tools.a.efect.*effect"),
+        ({"command": "x", "tools": {"a": {"idempotent": "false"}}}, "tools.a.idempotent must be true or false"),
+        ({"command": "x", "env": ["A=b"]}, "env must be a table"),
         ({"command": "x", "rename": {"a": "c", "b": "c"}}, "two tools the name 'c'"),
-        ({"url": "example.org/mcp"}, "url must be an http"),
+        ({"url": "example.org/mcp"}, "url: it must be an http"),
     ],
 )
 def test_a_bad_option_is_named_at_once(options, said):
@@ -246,7 +248,7 @@ def test_a_pattern_in_another_dialect_is_left_to_the_server(puppet):
 
 def test_a_read_is_cached_for_each_user(puppet):
     strings = puppet(defined("find", "owner"))
-    options = {"effect": "read", "ttl": 600, "inject": {"owner": lambda context: context.user}}
+    options = {"effect": "read", "ttl": "10m", "inject": {"owner": lambda context: context.user}}
     runtime = Runtime([strings.server(tools={"find": options})])
     for user in ("ana", "bo", "ana"):
         assert runtime.execute_sync([call("s__find")], user=user)[0].value == {"owner": user}

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import json
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -26,11 +27,6 @@ def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ANA_TOKEN", ANA)
     monkeypatch.setenv("BO_TOKEN", BO)
     monkeypatch.setattr(shelf, "_POLL_SECONDS", 0.01)
-
-
-def written(toml):
-    PATH.write_text(toml)
-    return read_config(PATH).model_dump(exclude_unset=True)
 
 
 @pytest.mark.parametrize(
@@ -66,12 +62,13 @@ def written(toml):
         ("users.ana.token_env = 'ANA_TOKEN'\nusers.bo.token_env = 'ANA_TOKEN'", "ana has the same token"),
         ("[users.'']\ntoken_env = 'ANA_TOKEN'", "user must be printable text"),
         ("[servers.files]\ncomand = 'x'", "There is no key servers.files.comand. Did you mean 'command'?"),
-        ("[servers.files]\ncommand = 'x'\nrefresh = 'often'", "servers.files.refresh: 'often' is not a length of time"),
+        ("[servers.files]\ncommand = 'x'\nrefresh = 'often'", "'files': refresh: 'often' is not a length of time"),
         ("[servers.files]\ncommand = 'x'\nargs = '-y'", "Server 'files': args must be a list"),
         ("servers.down.command = './none'\ntools.pai.approval = 'always'", "'pai' matches no tool"),
         ("[servers.files]\ncommand = 'x'\nenv.KEY = '${NO_SUCH}'", "Set the environment variable NO_SUCH"),
         ("allow = ['*']", "allow: allow takes destinations such as"),
         ("mcp_servers = 'none.json'", "none.json cannot be read"),
+        ("allow = " + "[" * 2000, "is nested too deeply"),
         ("strict = yes", "is not valid TOML: Invalid value (at line 1, column 10)"),
     ],
 )
@@ -124,7 +121,7 @@ async def test_mail_to_an_allowed_domain_passes_or_the_start_says_why_not(allow,
     @tool(effect="irreversible")
     async def send(to: str, body: str) -> None: ...
 
-    async with served([send], **written(f"allow = '{allow}'\n{toml}")) as url, connected(url) as client:
+    async with served([send], **tomllib.loads(f"allow = '{allow}'\n{toml}")) as url, connected(url) as client:
         assert said in caplog.text if said else not caplog.text
         own, other = [await client.call_tool("send", {"to": f"bo@{at}.com", "body": "Hello"}) for at in ("acme", "x")]
         assert (code(own), code(other)) == ("approval_pending" if said else "ok", "approval_pending")
@@ -144,7 +141,7 @@ async def test_labels_limits_and_caching():
         await asyncio.sleep(60 if key == "slow" else 0)
         return f"for {ctx.user}"
 
-    config = written("""
+    config = tomllib.loads("""
         allow = "team-*"
         [tools.look]
         effect = "read"
@@ -249,7 +246,7 @@ async def test_a_gateway_with_users_and_a_dead_upstream(monkeypatch):
         "itself": {"command": sys.executable, "args": ["-m", "ferrule", "serve", "gateway.toml"]},
     }
     Path("mcp.json").write_text(json.dumps({"mcpServers": listed}))
-    written("""
+    PATH.write_text("""
         mcp_servers = "mcp.json"
         servers.live.rename = { send = "mail" }
         servers.dead.command = "./no-such-program"

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ferrule.errors import ToolDefinitionError, UsageError
-from ferrule.mcp.serving.forms import key_of
+from ferrule.mcp.forms import key_of
+from ferrule.mcp.options import merged
 from ferrule.policy.rules import matches
 from ferrule.text import Json, did_you_mean
 from ferrule.tools import Tool, tool
@@ -29,14 +30,11 @@ class Adjustments:
     def applied_to(self, original: Tool[..., Any]) -> Tool[..., Any]:
         patterns = sorted((each for each in self.options if matches(original.name, each)), key=original.name.__eq__)
         self._require_restricted(original, patterns)
-        merged: Json = {}
-        for options in map(self.options.__getitem__, patterns):
-            labels = merged.get("labels", {}) | options.get("labels", {})
-            merged |= options | ({"labels": labels} if labels else {})
-        if merged.get("effect") == "read":  # A server's hints may have said what only a write can be.
-            merged = {"destructive": False} | merged
+        options = merged(self.options[pattern] for pattern in patterns)
+        if options.get("effect") == "read":  # A server's hints may have said what only a write can be.
+            options.setdefault("destructive", False)
         try:
-            return tool(original, **merged) if merged else original
+            return tool(original, **options) if options else original
         except ToolDefinitionError as error:
             raise UsageError(f"{self.mentions[patterns[-1]]}: for {original.name}, {error}") from None
 

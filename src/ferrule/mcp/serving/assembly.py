@@ -37,7 +37,7 @@ def assemble(
     with at(path, "python"):
         main = _main(runtimes)
     policy = policy_of(config, path, [runtime._setup.policy for runtime in runtimes])
-    limits = dataclasses.replace(main.limits, **config.limits.model_dump(exclude_unset=True))
+    limits = dataclasses.replace(main.limits, **config.limits.given())
     setup, store = dataclasses.replace(main._setup, policy=policy), main.store
     return Service(
         Shelf(tools, toolsets, policy, adjustments_of(config, path)),

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ferrule.errors import UsageError
+from ferrule.mcp.forms import key_of
 from ferrule.mcp.serving.adjustments import Adjustments
-from ferrule.mcp.serving.forms import Config, Restriction, ToolOptionsTable, ToolTable, key_of
+from ferrule.mcp.serving.forms import Config, Restriction, ToolTable
 from ferrule.policy import Hosts, OneOf, Only, Provenance, Range, RateLimit, Restrict, Rule, Within
 from ferrule.policy.allowlists import Allowlist
 from ferrule.policy.policy import Policy
 from ferrule.policy.rules import matches
 from ferrule.text import Json
-from ferrule.tools.labels import Amount, Destination, Free, Secret, Target
-
-_LABELS = {label.role: label() for label in (Destination, Target, Amount, Free)}
+from ferrule.tools.labels import Secret
+from ferrule.tools.tool import ToolOptions
 
 
 class _Confined(Only):
@@ -80,15 +80,12 @@ def adjustments_of(config: Config, path: Path) -> Adjustments:
         for pattern in user.tools
     }
     for pattern, table in config.tools.items():
-        mentions |= dict.fromkeys(table.invalidates or (), f"{path}: {key_of('tools', pattern, 'invalidates')}")
+        mentions |= dict.fromkeys(table.invalidates, f"{path}: {key_of('tools', pattern, 'invalidates')}")
     mentions |= {pattern: f"{path}: {key_of('tools', pattern)}" for pattern in config.tools}
     options = {pattern: _options(table) for pattern, table in config.tools.items()}
     return Adjustments(options, {pattern: table.restrict for pattern, table in config.tools.items()}, mentions)
 
 
 def _options(table: ToolTable) -> Json:
-    options = table.model_dump(include=set(ToolOptionsTable.model_fields), exclude_unset=True)
-    labels: Json = {name: _LABELS[role] for name, role in table.labels.items()}
-    if table.secret:
-        labels["return"] = Secret()
-    return options | ({"labels": labels} if labels else {})
+    options = {name: value for name, value in table.given().items() if name in ToolOptions.__annotations__}
+    return options | ({"labels": {**table.labels, "return": Secret()}} if table.secret else {})

@@ -16,8 +16,7 @@ from ferrule.mcp.variables import Variables
 
 def upstreams_of(config: Config, path: Path, port: int | None) -> list[Servers]:
     """A table with no command and no url adds options to the server of that name in `mcp_servers`."""
-    folder, listed = path.absolute().parent, Servers([])
-    tables = {name: table.model_dump(exclude_unset=True) for name, table in config.servers.items()}
+    folder, listed, tables = path.absolute().parent, Servers([]), config.servers
     additions: dict[str, Any] = {name: table for name, table in tables.items() if not table.keys() & {"command", "url"}}
     try:
         if config.mcp_servers:

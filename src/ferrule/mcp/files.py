@@ -1,0 +1,59 @@
+"""Reading the files that name servers: JSON as editors write it, TOML, and their files of variables."""
+
+from __future__ import annotations
+
+import json
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ferrule.errors import UsageError
+from ferrule.text import Json
+
+T = TypeVar("T")
+
+_LARGEST_FILE = 32 * 2**20
+_STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'
+_COMMENTS = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMAS = re.compile(_STRING + r"|,(?=\s*+[\]}])")
+
+
+def parsed(path: Path, parse: Callable[[str], T]) -> T:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise UsageError(f"it is over the limit of {_LARGEST_FILE:,} bytes.")
+        return parse(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read ({error.strerror}).") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}).") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply to be read.") from None
+    except ValueError as error:  # Such as a number of thousands of digits.
+        raise UsageError(f"{path}: {error}") from None
+
+
+def editors_json(text: str) -> Any:
+    """With comments and trailing commas."""
+    return json.loads(_LAST_COMMAS.sub(_blanked, _COMMENTS.sub(_blanked, text)), object_pairs_hook=_object)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    """A second "mcpServers" pasted under the first would silently take its place."""
+    members: Json = {}
+    for key, value in pairs:
+        if isinstance(value, dict) and members.get(key, value) != value:
+            raise UsageError(f"{key!r} is there twice. Merge the two, or rename one.")
+        members[key] = value
+    return members
+
+
+def _blanked(found: re.Match[str]) -> str:
+    """Strings stay. The rest gives way to spaces, so that a mistake keeps its line and column."""
+    return found[1] or re.sub(r"[^\n]", " ", found[0])
