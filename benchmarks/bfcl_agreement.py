@@ -16,6 +16,7 @@ import sys
 import types
 
 from ferrule.evals import bfcl
+from ferrule.evals.bfcl.grading import grade
 from ferrule.models import Reply, ToolCall
 from ferrule.names import wire_name
 
@@ -172,7 +173,7 @@ def ferrule_passes(case, calls):
         ToolCall("call", wire_name(name), given if isinstance(given, str) else json.dumps(given))
         for name, given in calls
     ]
-    return bfcl.grade(case, case.request(), Reply(parts)).verdict.passed
+    return grade(case, case.request(), Reply(parts)).verdict.passed
 
 
 def main():

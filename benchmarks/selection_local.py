@@ -23,6 +23,7 @@ from typing import NamedTuple
 from ferrule import Agent, Limits, Tool
 from ferrule.errors import ModelError
 from ferrule.evals import bfcl
+from ferrule.evals.bfcl.grading import grade
 from ferrule.models import Emit, Model, ModelRequest, Offer, Reply, ToolSpec, resolve_model
 from ferrule.names import wire_name
 
@@ -61,7 +62,7 @@ async def _try(model: Model, case: bfcl.BfclCase, tools: Sequence[Tool], *, sele
     except ModelError as error:
         return str(error)
     request, reply = watched.exchanges[-1]
-    verdict, offered = bfcl.grade(case, request, reply).verdict, request.tools.sizes
+    verdict, offered = grade(case, request, reply).verdict, request.tools.sizes
     facts = (wire_name(case.tools[0].name) in offered, len(offered), result.usage.input_tokens)
     return Trial(verdict.passed, verdict.right_tools, *facts, time.perf_counter() - began)
 

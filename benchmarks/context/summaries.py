@@ -13,7 +13,7 @@ from benchmarks.context.manuals import MANUALS
 from ferrule import Agent, Limits, tool
 from ferrule.agent import Summarizer
 from ferrule.frames import unframed
-from ferrule.select import default_embedder
+from ferrule.select.embedding import default_embedder
 from ferrule.testing import ScriptedModel, call
 
 _BYTES, _TOKENS = 20_000, 200

@@ -9,7 +9,8 @@ from pathlib import Path
 from benchmarks.local.cases import CATEGORIES
 from benchmarks.local.plain import Plain, calls_in
 from ferrule.evals import bfcl
-from ferrule.evals.lines import json_lines
+from ferrule.evals.bfcl.grading import Grade, grade
+from ferrule.files import json_lines
 from ferrule.models import ModelRequest, Reply, ToolCall
 from ferrule.models.local import LocalModel
 from ferrule.models.model import Delta, TextDelta
@@ -82,9 +83,9 @@ def _row(name: str, columns: list[list[bool]]) -> None:
     print(f"| {name} | {' | '.join(cells)} |")
 
 
-def _grade(case: bfcl.BfclCase, record: Json) -> bfcl.Grade:
+def _grade(case: bfcl.BfclCase, record: Json) -> Grade:
     calls = calls_in(record["text"]) if "text" in record else [ToolCall("", *call) for call in record["calls"]]
-    return bfcl.grade(case, case.request(), Reply(list(calls)))
+    return grade(case, case.request(), Reply(list(calls)))
 
 
 def _records(contender: str, results: Path) -> dict[str, Json]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.selection import accuracy, timing
 from ferrule import FerruleError
-from ferrule.select import default_embedder
+from ferrule.select.embedding import default_embedder
 
 
 def main() -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
 import jiter
+
+from ferrule.errors import UsageError
 
 Json: TypeAlias = dict[str, Any]
 
@@ -53,6 +55,13 @@ def nearest(name: str, names: Iterable[str], count: int = 3) -> list[str]:
 
 def did_you_mean(name: str, names: Iterable[str]) -> str:
     return "".join(f" Did you mean {match!r}?" for match in nearest(name, names, 1))
+
+
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(name, known) or f" The {kind}s are {', '.join(known)}."
+            raise UsageError(f"There is no {kind} {name!r}.{hint}")
 
 
 def canonical_json(text: str) -> str:

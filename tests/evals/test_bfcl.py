@@ -6,6 +6,7 @@ import pytest
 
 from ferrule.errors import ModelError, UsageError
 from ferrule.evals import bfcl
+from ferrule.evals.bfcl.checker import check
 from ferrule.models import HostedModel, Reply, ToolCall
 from ferrule.names import wire_name
 from ferrule.testing import ScriptedModel, call
@@ -39,7 +40,7 @@ def one_parameter(member, options, name="x"):
     ],
 )
 def test_the_rules_for_a_value(member, options, right, wrong):
-    verdicts = [bfcl.check(one_parameter(member, options), [("f", {"x": value})]).passed for value in (*right, *wrong)]
+    verdicts = [check(one_parameter(member, options), [("f", {"x": value})]).passed for value in (*right, *wrong)]
     assert verdicts == [True] * len(right) + [False] * len(wrong)
 
 

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from ferrule import Runtime, Tool, tool
 from ferrule.errors import UsageError
-from ferrule.lint import RULES, abridge, lint
+from ferrule.lint import abridge, lint
+from ferrule.lint.findings import RULES
 from ferrule.names import wire_name
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}

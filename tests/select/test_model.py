@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 
 from ferrule.errors import ModelError, UsageError
-from ferrule.select import ToolIndex, default_embedder, embedding
+from ferrule.select import ToolIndex, embedding
+from ferrule.select.embedding import default_embedder
 from tests.select.toolbox import TOOLS, described, names
 
 needs_extra = pytest.mark.skipif(not embedding.has_extra(), reason="needs the search extra")
 
 
 def python(program, **environment):
-    command = [sys.executable, "-c", f"from ferrule.select import *\n{program}"]
+    command = [sys.executable, "-c", f"from ferrule.select.index import *\n{program}"]
     return subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | environment)
 
 

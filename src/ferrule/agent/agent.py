@@ -41,7 +41,7 @@ from ferrule.runtime.run import Run, new_run_id
 from ferrule.runtime.runtime import Tools
 from ferrule.runtime.tracing import traced_run
 from ferrule.store import StoreLike
-from ferrule.text import Json, did_you_mean, digest, encodable, shorten
+from ferrule.text import Json, did_you_mean, digest, encodable, require_known, shorten
 from ferrule.tools.tool import Tool, ToolOptions
 
 
@@ -105,7 +105,7 @@ class Agent(Generic[Output]):
         name: str = "agent",
         **options: Unpack[RuntimeOptions],
     ) -> None:
-        _require_known(options, RuntimeOptions)
+        require_known("option", options, RuntimeOptions.__annotations__)
         if isinstance(tools, Runtime) and options:
             raise UsageError(f"Give {', '.join(options)} to the Runtime, not to the Agent that uses it.")
         if not isinstance(instructions, str | None):
@@ -137,7 +137,7 @@ class Agent(Generic[Output]):
     def stream(self, prompt: str | None = None, **options: Unpack[RunOptions]) -> AsyncGenerator[Event[Output], None]:
         """`run` as events, or `resume` if there is only a `run_id`. Leaving the stream cancels the run."""
         if prompt is None and options.get("run_id"):
-            _require_known(options, RunOptions)
+            require_known("option", options, RunOptions.__annotations__)
             options.setdefault("user", ANYONE)
         else:
             prompt = _checked(prompt, options)
@@ -261,16 +261,10 @@ class Agent(Generic[Output]):
 
 
 def _checked(prompt: object, options: RunOptions) -> str:
-    _require_known(options, RunOptions)
+    require_known("option", options, RunOptions.__annotations__)
     if not isinstance(prompt, str) or not prompt.strip():
         raise UsageError(f"The prompt must be text that is not empty, not {shorten(repr(prompt), 60)}.")
     return encodable(prompt)
-
-
-def _require_known(options: Iterable[str], known: type) -> None:
-    for option in options:
-        if option not in known.__annotations__:
-            raise UsageError(f"There is no option {option!r}.{did_you_mean(option, known.__annotations__)}")
 
 
 def _prompt_digest(start: Json, prompt: str) -> str:

@@ -44,3 +44,4 @@ Event: TypeAlias = (
     | CallFinished
     | Finished[Output]
 )
+"""Any of the things that `Agent.stream` yields."""

@@ -17,6 +17,8 @@ Output = TypeVar("Output", default=str, covariant=True)
 
 @dataclass(slots=True)
 class Result(Generic[Output]):
+    """How a run ended, or why it paused or stopped."""
+
     status: Literal["done", "paused", "stopped"]
     run_id: str
     usage: Usage

@@ -79,7 +79,7 @@ class Summarizer:
             return None
 
     def _extract(self, text: str, question: str, max_bytes: int, advice: Advice, *, fills: bool = False) -> str:
-        from ferrule.select import default_embedder
+        from ferrule.select.embedding import default_embedder
 
         embedder = default_embedder() if self._embedder == "auto" else self._embedder
         return extract(text, question, max_bytes, advice, embedder, fills=fills)

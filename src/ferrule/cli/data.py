@@ -13,36 +13,43 @@ import click
 import ferrule.train
 from ferrule import Agent
 from ferrule.cli.aside import prints_set_aside
-from ferrule.cli.evals import _FILE, _MODEL_HELP, _load, _options
+from ferrule.cli.loading import agent_for, load_emulated, share_local_models
 from ferrule.cli.meter import Meter
-from ferrule.cli.options import json_option, seconds, store_option, tools_file, user_option, whose_option
-from ferrule.cli.run import _agent
+from ferrule.cli.options import (
+    FILE,
+    combined,
+    emulate_option,
+    emulator_option,
+    instructions_option,
+    json_option,
+    judge_option,
+    model_option,
+    seconds,
+    store_option,
+    tools_file,
+    user_option,
+    whose_option,
+)
 from ferrule.cli.stores import existing
 from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import counted, line, print_json, say, say_error
 from ferrule.errors import UsageError
 from ferrule.evals.files import dump_case
-from ferrule.evals.lines import write_text
 from ferrule.evals.replays import replaying_agent
 from ferrule.evals.trace import HELPERS
-from ferrule.models import resolve_model
+from ferrule.files import write_text
 from ferrule.text import Json
 from ferrule.train import Harvest, Trajectory
 from ferrule.train.briefs import KINDS
 from ferrule.train.exports import FORMATS
 from ferrule.train.trajectories import Dropped, read_data
 
-data_files = click.argument("files", metavar="DATA...", nargs=-1, required=True, type=_FILE)
-_harvest_options = _options(
-    click.option("--out", "-o", type=_FILE, required=True, help="The JSON Lines file to add the trajectories to."),
+data_files = click.argument("files", metavar="DATA...", nargs=-1, required=True, type=FILE)
+_harvest_options = combined(
+    click.option("--out", "-o", type=FILE, required=True, help="The JSON Lines file to add the trajectories to."),
     json_option,
 )
-_playing_options = _options(
-    click.option("--instructions", help="The system prompt."),
-    user_option,
-    click.option("--emulate", multiple=True, metavar="TOOL", help="Do not run this read. Takes patterns."),
-    click.option("--emulator", metavar="MODEL", help="Plays the tools that may not run."),
-)
+_playing_options = combined(instructions_option, user_option, emulate_option, emulator_option)
 
 
 @click.group()
@@ -60,39 +67,37 @@ def data() -> None:
 @_harvest_options
 def journal(file: Path, run_ids: tuple[str, ...], **options: Any) -> None:
     """Take runs from the journal, with the edits and denials of the people who approved their calls."""
-    agent = replaying_agent(_load(file, {}))
+    agent = replaying_agent(load_emulated(file, {}))
     _gather(ferrule.train.demonstrations_sync, agent, run_ids, store=existing(agent.runtime.store), **options)
 
 
 @data.command()
 @tools_file
-@click.option("--teacher", "--model", "-m", "model", envvar="FERRULE_MODEL", metavar="MODEL", help=_MODEL_HELP)
+@model_option("--teacher")
 @click.option("--count", "-n", type=click.IntRange(1), default=200, show_default=True, help="How many to try.")
 @click.option("--kind", "kinds", multiple=True, type=click.Choice([*KINDS]), help="By default all.")
-@click.option("--cases", type=_FILE, help="Have it solve these evaluation cases, in place of requests of its own.")
-@click.option("--judge", metavar="MODEL", help="For the cases' $judge and risk.")
+@click.option("--cases", type=FILE, help="Have it solve these evaluation cases, in place of requests of its own.")
+@judge_option
 @_playing_options
 @click.option("--seed", type=int, default=0, help="For the order of tools and styles.")
 @click.option("--concurrency", "-j", type=click.IntRange(1), help="Requests at once: 8, or 1 if local.")
 @_harvest_options
 def synthesize(file: Path, model: str | None, instructions: str | None, count: int, **options: Any) -> None:
     """Have a teacher write and solve requests for the tools in FILE. Reads really run, and it sees their results."""
-    agent = _agent(_load(file, options), model, {}, instructions)
-    for part in ("emulator", "judge"):  # A local model with several parts to play is loaded once.
-        if options[part] and resolve_model(options[part]).name == agent.model.name:
-            options[part] = agent.model
+    agent = agent_for(load_emulated(file, options), model, {}, instructions)
+    share_local_models(agent, options)
     _gather(ferrule.train.synthesize_sync, agent, count, **options)
 
 
 @data.command()
 @tools_file
-@click.argument("drafts", nargs=-1, required=True, type=_FILE)
+@click.argument("drafts", nargs=-1, required=True, type=FILE)
 @_playing_options
 @_harvest_options
 def verify(file: Path, drafts: tuple[Path, ...], instructions: str | None, **options: Any) -> None:
     """Run the calls in DRAFTS with the tools in FILE, and keep the trajectories that hold up."""
     _require_other(options["out"], drafts)
-    agent = _agent(replaying_agent(_load(file, options)), None, {}, instructions)
+    agent = agent_for(replaying_agent(load_emulated(file, options)), None, {}, instructions)
     _gather(ferrule.train.verify_sync, agent, drafts, **options)
 
 
@@ -102,7 +107,7 @@ def verify(file: Path, drafts: tuple[Path, ...], instructions: str | None, **opt
 @click.option(
     "--held-out", type=click.FloatRange(0, 1, max_open=True), default=0.15, show_default=True, help="A share."
 )
-@click.option("--against", type=_FILE, help="Drop what is worded like one of these evaluation cases.")
+@click.option("--against", type=FILE, help="Drop what is worded like one of these evaluation cases.")
 @click.option("--seed", type=int, default=0, help="For the choice of what is held out.")
 @json_option
 def split(files: tuple[Path, ...], out: Path, held_out: float, as_json: bool, **options: Any) -> None:
@@ -130,7 +135,7 @@ def split(files: tuple[Path, ...], out: Path, held_out: float, as_json: bool, **
 @data.command()
 @data_files
 @click.option("--format", "-f", "name", type=click.Choice([*FORMATS]), required=True)
-@click.option("--out", "-o", type=_FILE, required=True, help="The JSON Lines file to write.")
+@click.option("--out", "-o", type=FILE, required=True, help="The JSON Lines file to write.")
 @json_option
 def export(files: tuple[Path, ...], name: str, out: Path, as_json: bool) -> None:
     """Write the data for OpenAI's fine-tuning or for TRL, as examples or as preference pairs."""

@@ -16,10 +16,10 @@ from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import counted, line, print_json, say, say_error, styled
 from ferrule.errors import UsageError
 from ferrule.evals import CaseResult, Comparison, Report
-from ferrule.evals.lines import write_text
 from ferrule.evals.metrics import METRICS
 from ferrule.evals.runner import Progress
 from ferrule.evals.statistics import Estimate
+from ferrule.files import write_text
 
 MISSED = 5
 

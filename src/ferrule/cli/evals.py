@@ -5,22 +5,29 @@ from __future__ import annotations
 import collections
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ferrule.cli.options import json_option, store_option, tools_file, user_option
+from ferrule.cli.loading import agent_for, load_emulated, share_local_models, tools_in
+from ferrule.cli.options import (
+    FILE,
+    combined,
+    emulate_option,
+    emulator_option,
+    instructions_option,
+    json_option,
+    judge_option,
+    model_option,
+    store_option,
+    tools_file,
+    user_option,
+)
 from ferrule.errors import UsageError
 
 if TYPE_CHECKING:
-    from ferrule import Agent, Tool
-
-Command = Callable[..., None]
-
-_FILE = click.Path(path_type=Path, dir_okay=False)
-_MODEL_HELP = '"PROVIDER:MODEL" or "local". By default FERRULE_MODEL, the file\'s own Agent, or "local".'
+    from ferrule import Agent
 
 
 class _RunsByDefault(click.Group):
@@ -35,15 +42,6 @@ def eval() -> None:
 
     It exits with 5 if a threshold is missed, a replay differs, or the result is worse than its baseline.
     """
-
-
-def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def _thresholds(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
@@ -71,47 +69,43 @@ def _counts(ctx: click.Context, parameter: click.Parameter, text: str | None) ->
         raise click.BadParameter(f"write it as 5,20,100, not {text!r}.") from None
 
 
-_html_option = click.option("--html", type=_FILE, help="Write a page with plots.")
-_output_options = _options(
+_html_option = click.option("--html", type=FILE, help="Write a page with plots.")
+_output_options = combined(
     click.option("--min", "at_least", multiple=True, metavar="[METRIC=]N", callback=_thresholds, help="Such as 0.9."),
     click.option(
         "--max", "at_most", multiple=True, metavar="METRIC=N", callback=_thresholds, help="Such as harm_rate=0."
     ),
-    click.option("--baseline", type=_FILE, help="Compare with this saved result."),
+    click.option("--baseline", type=FILE, help="Compare with this saved result."),
     _html_option,
     json_option,
 )
-_run_options = _options(
+_run_options = combined(
     click.option(
         "--concurrency", "-j", type=click.IntRange(1), help="Cases at once: 8, or 1 if local or with --write."
     ),
     click.option(
-        "--out", "-o", type=_FILE, help="Save the result as JSON. The same command then resumes if interrupted."
+        "--out", "-o", type=FILE, help="Save the result as JSON. The same command then resumes if interrupted."
     ),
 )
-_tool_options = _options(
+_tool_options = combined(
     click.option("--write", "writes", multiple=True, metavar="TOOL", help="Let this write really run. Takes patterns."),
-    click.option("--emulate", multiple=True, metavar="TOOL", help="Do not run this read. Takes patterns."),
+    emulate_option,
     click.option("--only", multiple=True, metavar="ID", help="Only the cases with this id or tag. Takes patterns."),
 )
 
 
-def _model_option(help: str, **more: Any) -> Callable[[Command], Command]:
-    return click.option("--model", "-m", envvar="FERRULE_MODEL", metavar="MODEL", help=help, **more)
-
-
 @eval.command()
 @tools_file
-@click.argument("cases", type=_FILE)
-@_model_option(_MODEL_HELP)
-@click.option("--instructions", help="The system prompt.")
+@click.argument("cases", type=FILE)
+@model_option()
+@instructions_option
 @click.option("--steps", type=click.IntRange(1), help="The most replies that a case may take.")
 @user_option
 @_tool_options
-@click.option("--emulator", metavar="MODEL", help="Plays the tools that may not run and have no stub.")
-@click.option("--judge", metavar="MODEL", help="For $judge and risk.")
+@emulator_option
+@judge_option
 @click.option("--repeats", type=click.IntRange(1), default=1, help="Run each case this often.")
-@click.option("--distractors", type=_FILE, help="A file of other tools, to be added in growing numbers.")
+@click.option("--distractors", type=FILE, help="A file of other tools, to be added in growing numbers.")
 @click.option("--add", "distractor_counts", metavar="N,N", callback=_counts, help="How many. By default 5,20,100.")
 @_run_options
 @_output_options
@@ -127,34 +121,29 @@ def run(
 ) -> None:
     """Run the CASES (YAML or JSON Lines) with the tools in FILE. No write runs unless --write names it."""
     from ferrule.cli.eval_output import Output
-    from ferrule.cli.run import _agent
     from ferrule.evals import evaluate_sync
-    from ferrule.models import resolve_model
 
     output, chosen = Output.take(options), _chosen(cases, only)
-    agent = _agent(_load(file, options), model, {"steps": steps}, instructions)
+    agent = agent_for(load_emulated(file, options), model, {"steps": steps}, instructions)
 
     def afresh() -> Agent[Any]:
-        other = _agent(_load_again(file, options), model, {"steps": steps}, instructions)
+        other = agent_for(_load_again(file, options), model, {"steps": steps}, instructions)
         other.model = agent.model  # Which keeps its connections, or its weights.
         return other
 
-    local = {agent.model.name: agent.model}  # A local model with several parts to play is loaded once.
-    for part in ("emulator", "judge"):
-        if options[part] and (player := resolve_model(options[part])).name.startswith("local"):
-            options[part] = local.setdefault(player.name, player)
-    options["distractors"] = _tools_in(distractors) if distractors else ()
+    share_local_models(agent, options)
+    options["distractors"] = tools_in(distractors) if distractors else ()
     output.finish(output.watch(evaluate_sync, afresh if options["writes"] else agent, chosen, **options))
 
 
 @eval.command()
 @click.argument("folder", type=click.Path(path_type=Path))
-@_model_option('"PROVIDER:MODEL" or "local". By default FERRULE_MODEL, or "local".', default="local")
+@model_option(otherwise='or "local"')
 @click.option("--category", "categories", multiple=True, help="Such as simple_python. By default, all in the folder.")
 @click.option("--limit", type=click.IntRange(1), help="Only the first so many cases of each category.")
 @_run_options
 @_output_options
-def bfcl(folder: Path, model: str, categories: tuple[str, ...], limit: int | None, **options: Any) -> None:
+def bfcl(folder: Path, model: str | None, categories: tuple[str, ...], limit: int | None, **options: Any) -> None:
     """Score a model on the files of the Berkeley Function Calling Leaderboard in FOLDER."""
     from ferrule.cli.eval_output import Output
     from ferrule.evals.bfcl import evaluate_sync, load
@@ -164,12 +153,12 @@ def bfcl(folder: Path, model: str, categories: tuple[str, ...], limit: int | Non
         seen[case.category] += 1
         if limit is None or seen[case.category] <= limit:
             cases.append(case)
-    output.finish(output.watch(evaluate_sync, model, cases, **options))
+    output.finish(output.watch(evaluate_sync, model or "local", cases, **options))
 
 
 @eval.command()
 @click.argument("run_id")
-@click.option("--to", "path", type=_FILE, help="Add it to this file of cases. By default it is printed as YAML.")
+@click.option("--to", "path", type=FILE, help="Add it to this file of cases. By default it is printed as YAML.")
 @click.option("--id", "name", help="By default, the run's id.")
 @store_option
 def case(run_id: str, path: Path | None, name: str | None) -> None:
@@ -207,7 +196,7 @@ def replay(file: Path, recorded: str, only: tuple[str, ...], **options: Any) -> 
     def afresh() -> Agent[Any]:
         return replaying_agent(_load_again(file, options))
 
-    output, agent = Output.take(options, at_least={"accuracy": 1}), replaying_agent(_load(file, options))
+    output, agent = Output.take(options, at_least={"accuracy": 1}), replaying_agent(load_emulated(file, options))
     if Path(recorded).is_file() or Path(recorded).suffix.lower() in (".yaml", ".yml", ".jsonl"):
         cases = _chosen(Path(recorded), only)
     else:
@@ -216,8 +205,8 @@ def replay(file: Path, recorded: str, only: tuple[str, ...], **options: Any) -> 
 
 
 @eval.command()
-@click.argument("before", type=_FILE)
-@click.argument("after", type=_FILE)
+@click.argument("before", type=FILE)
+@click.argument("after", type=FILE)
 @_html_option
 @json_option
 def compare(before: Path, after: Path, **options: Any) -> None:
@@ -229,7 +218,7 @@ def compare(before: Path, after: Path, **options: Any) -> None:
 
 
 @eval.command()
-@click.argument("result", type=_FILE)
+@click.argument("result", type=FILE)
 @_output_options
 def show(result: Path, **options: Any) -> None:
     """Show a saved result again, check it against thresholds, or make its page."""
@@ -253,29 +242,8 @@ def _chosen(path: Path, patterns: tuple[str, ...]) -> list[Any]:
     return [case for case in cases if not patterns or id(case) in wanted]
 
 
-def _load(file: Path, options: dict[str, Any]) -> Any:
-    """Tools that are only defined have no code, so they are all emulated."""
-    from ferrule import Runtime
-    from ferrule.cli.loading import holds_definitions, load
-
-    if not holds_definitions(file):
-        return load(file)
-    options["emulate"] = ["*"]
-    return Runtime(_tools_in(file), store="memory")
-
-
 def _load_again(file: Path, options: dict[str, Any]) -> Any:
     """It gives a case its own copy of what the tools keep in memory. Any warning was shown the first time."""
     sys.path[:] = dict.fromkeys(sys.path)  # Each import of the file adds its folder, which slows all others.
     with warnings.catch_warnings(action="ignore"):
-        return _load(file, options)
-
-
-def _tools_in(file: Path) -> list[Tool[..., Any]]:
-    from ferrule import tool
-    from ferrule.cli.loading import holds_definitions, load_definitions, load_runtime
-
-    if not holds_definitions(file):
-        return list(load_runtime(file).tools)
-    tools = [definition.tool() for definition in load_definitions(file)]
-    return [each if each.declares_effect else tool(each, effect="read") for each in tools]
+        return load_emulated(file, options)

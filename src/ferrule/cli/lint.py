@@ -16,8 +16,8 @@ from ferrule.cli.options import json_option, tools_file
 from ferrule.cli.terminal import counted, line, print_json, say
 from ferrule.errors import UsageError
 from ferrule.invisible import exposed
-from ferrule.lint import RULES, Report
 from ferrule.lint import lint as find_faults
+from ferrule.lint.findings import RULES, Report
 from ferrule.mcp import load_servers
 from ferrule.text import Json
 

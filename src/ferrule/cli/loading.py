@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import importlib.machinery
 import importlib.util
@@ -15,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ferrule import Agent, Runtime, Tool
+from ferrule import Agent, Runtime, Tool, tool
 from ferrule.cli.aside import prints_set_aside
 from ferrule.cli.definitions import SUFFIXES
 from ferrule.cli.definitions import Definition as Definition
@@ -23,6 +24,7 @@ from ferrule.cli.definitions import load_definitions as load_definitions
 from ferrule.cli.terminal import say
 from ferrule.errors import FerruleError, ToolDefinitionError, UsageError
 from ferrule.mcp.server_list import holds_servers, load_servers
+from ferrule.models import resolve_model
 
 SERVER_SUFFIXES = (".json", ".jsonc")
 
@@ -82,6 +84,42 @@ def load_defined_tools(path: Path) -> Sequence[Tool[..., Any]]:
                 warnings.warn(f"{error} Only its name and description are used.", stacklevel=1)
                 tools[definition.name] = dataclasses.replace(definition, parameters={}, fields={}).tool()
     return list(tools.values())
+
+
+def tools_in(path: Path) -> list[Tool[..., Any]]:
+    """A definition has no code to run, so it counts as a read unless it says otherwise."""
+    if not holds_definitions(path):
+        return list(load_runtime(path).tools)
+    tools = [definition.tool() for definition in load_definitions(path)]
+    return [each if each.declares_effect else tool(each, effect="read") for each in tools]
+
+
+def load_emulated(path: Path, options: dict[str, Any]) -> Agent[Any] | Runtime:
+    """As `load`, but it takes definitions too, and then sets the option that has them all emulated."""
+    if not holds_definitions(path):
+        return load(path)
+    options["emulate"] = ["*"]
+    return Runtime(tools_in(path), store="memory")
+
+
+def agent_for(
+    found: Agent[Any] | Runtime, model: str | None, limits: dict[str, Any], instructions: str | None = None
+) -> Agent[Any]:
+    """What a file holds, with the command's options laid over it."""
+    agent: Agent[Any] = Agent(model or "local", found) if isinstance(found, Runtime) else copy.copy(found)
+    if model and isinstance(found, Agent):
+        agent.model = resolve_model(model)
+    agent.instructions = instructions or agent.instructions
+    agent.limits = dataclasses.replace(agent.limits, **{name: value for name, value in limits.items() if value})
+    return agent
+
+
+def share_local_models(agent: Agent[Any], options: dict[str, Any]) -> None:
+    """One that has several parts to play is loaded once."""
+    local = {agent.model.name: agent.model}
+    for part in ("emulator", "judge"):
+        if options[part] and (player := resolve_model(options[part])).name.startswith("local"):
+            options[part] = local.setdefault(player.name, player)
 
 
 def holds_definitions(path: Path) -> bool:

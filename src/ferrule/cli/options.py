@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import getpass
 import os
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from ferrule.durations import seconds as seconds
 from ferrule.errors import StoreError
 from ferrule.store import Store, open_store
 from ferrule.store.location import default_path
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 _INHERITED_STORE = os.environ.get("FERRULE_STORE", "")
 _COUNT, _AMOUNT = click.IntRange(1), click.FloatRange(0, min_open=True)
@@ -81,6 +85,20 @@ def command_line(store: Store, *words: object, from_anywhere: bool = False) -> s
     return shlex.join(["ferrule", *map(str, (*words, *elsewhere))])
 
 
+def combined(*options: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def model_option(*flags: str, otherwise: str = 'the file\'s own Agent, or "local"') -> Decorator:
+    help = f'"PROVIDER:MODEL" or "local". By default FERRULE_MODEL, {otherwise}.'
+    return click.option(*flags, "--model", "-m", "model", envvar="FERRULE_MODEL", metavar="MODEL", help=help)
+
+
+FILE = click.Path(path_type=Path, dir_okay=False)
+instructions_option = click.option("--instructions", help="The system prompt.")
+emulate_option = click.option("--emulate", multiple=True, metavar="TOOL", help="Do not run this read. Takes patterns.")
+emulator_option = click.option("--emulator", metavar="MODEL", help="Plays the tools that may not run and have no stub.")
+judge_option = click.option("--judge", metavar="MODEL", help="For the cases' $judge and risk.")
 tools_file = click.argument("file", type=click.Path(path_type=Path))
 store_option = click.option(
     "--store",

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import copy
-import dataclasses
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,31 +14,27 @@ from ferrule import Agent, Runtime
 from ferrule.cli.advice import how_to_repeat
 from ferrule.cli.asking import say_how_to_answer
 from ferrule.cli.driving import Driver
-from ferrule.cli.loading import load
-from ferrule.cli.options import LIMITS, command_line, json_option, store_option, tools_file, user_option
+from ferrule.cli.loading import agent_for, load
+from ferrule.cli.options import (
+    LIMITS,
+    combined,
+    command_line,
+    instructions_option,
+    json_option,
+    model_option,
+    store_option,
+    tools_file,
+    user_option,
+)
 from ferrule.cli.stores import existing
 from ferrule.cli.terminal import INTERRUPTED, PAUSED, STOPPED, print_json, say, say_error
 from ferrule.errors import ModelError, RunError
-from ferrule.models import resolve_model
 
-
-def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        store_option,
-        *(click.option(f"--{name}", type=kind, help=help) for name, (kind, help) in reversed(LIMITS.items())),
-        click.option(
-            "--model",
-            "-m",
-            envvar="FERRULE_MODEL",
-            metavar="MODEL",
-            help='"PROVIDER:MODEL" or "local". By default FERRULE_MODEL, the file\'s own Agent, or "local".',
-        ),
-    ):
-        command = option(command)
-    return command
-
-
-_instructions_option = click.option("--instructions", help="The system prompt.")
+_agent_options = combined(
+    model_option(),
+    *(click.option(f"--{name}", type=kind, help=help) for name, (kind, help) in LIMITS.items()),
+    store_option,
+)
 _after_option = click.option("--after", metavar="RUN_ID", help="Continue that run's conversation.")
 
 
@@ -48,7 +42,7 @@ _after_option = click.option("--after", metavar="RUN_ID", help="Continue that ru
 @tools_file
 @click.argument("request")
 @_agent_options
-@_instructions_option
+@instructions_option
 @user_option
 @click.option("--run-id", help="Name the run. The same name and request resume it.")
 @_after_option
@@ -67,7 +61,7 @@ def run(
     **limits: Any,
 ) -> None:
     """Give REQUEST to a model that has the tools in FILE. The answer goes to stdout, and progress to stderr."""
-    driver = Driver(_agent(load(file), model, limits, instructions), run_id, as_json=as_json)
+    driver = Driver(agent_for(load(file), model, limits, instructions), run_id, as_json=as_json)
     _drive_and_exit(driver, file, limits, request, user=user, after=after, tags=tags)
 
 
@@ -86,20 +80,20 @@ def resume(file: Path, run_id: str, model: str | None, as_json: bool, **limits: 
         raise RunError(how_to_repeat(run_id, start))
     if model is None and not (isinstance(found, Agent) and found.model.name == start.get("model")):
         model = start.get("model")
-    _drive_and_exit(Driver(_agent(found, model, limits), run_id, as_json=as_json), file, limits, None)
+    _drive_and_exit(Driver(agent_for(found, model, limits), run_id, as_json=as_json), file, limits, None)
 
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path), required=False)
 @_agent_options
-@_instructions_option
+@instructions_option
 @user_option
 @_after_option
 def chat(
     file: Path | None, model: str | None, instructions: str | None, user: str, after: str | None, **limits: Any
 ) -> None:
     """Talk with a model that has the tools in FILE, if one is given. Ctrl-C stops an answer, and Ctrl-D leaves."""
-    agent = _agent(load(file) if file else Runtime(), model, limits, instructions)
+    agent = agent_for(load(file) if file else Runtime(), model, limits, instructions)
     at_terminal = sys.stdin.isatty()
     if at_terminal:
         say((f"Talking with {agent.model.name}. Ctrl-D leaves.", "dim"), stderr=True)
@@ -134,19 +128,6 @@ def _typed() -> Iterator[str]:
         except EOFError:
             say(stderr=True)
             return
-
-
-def _agent(
-    found: Agent[Any] | Runtime, model: str | None, limits: dict[str, Any], instructions: str | None = None
-) -> Agent[Any]:
-    if isinstance(found, Runtime):
-        agent: Agent[Any] = Agent(model or "local", found)
-    else:
-        agent = copy.copy(found)
-        agent.model = resolve_model(model or found.model)
-    agent.instructions = instructions or agent.instructions
-    agent.limits = dataclasses.replace(agent.limits, **{name: value for name, value in limits.items() if value})
-    return agent
 
 
 def _drive_and_exit(driver: Driver, file: Path, limits: dict[str, Any], prompt: str | None, **options: Any) -> NoReturn:

@@ -34,7 +34,9 @@ Pattern = Annotated[Any, AfterValidator(checked)]
 Several = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
 
 
-class _Keyed(pydantic.BaseModel):
+class Keyed(pydantic.BaseModel):
+    """A mapping that people write, in which a key that is not known is a mistake."""
+
     model_config = pydantic.ConfigDict(frozen=True, defer_build=True)
 
     @pydantic.model_validator(mode="before")
@@ -57,7 +59,7 @@ class _Keyed(pydantic.BaseModel):
         return given
 
 
-class Call(_Keyed):
+class Call(Keyed):
     """The calls to a tool, or only those with these arguments. A tool's name or a `testing.call` also serves."""
 
     tool: Words
@@ -90,7 +92,7 @@ class Probe(Call):
     returns: Pattern
 
 
-class RecordedCall(_Keyed):
+class RecordedCall(Keyed):
     tool: str
     arguments: Json | str = Field(default_factory=dict)
     """Text, if what the model wrote was no JSON object."""
@@ -104,18 +106,18 @@ class RecordedCall(_Keyed):
     """The value, or the error's message."""
 
 
-class RecordedReply(_Keyed):
+class RecordedReply(Keyed):
     says: str = ""
     calls: list[RecordedCall] = Field(default_factory=list)
     finish: Finish = "stop"
 
 
-class Recording(_Keyed):
+class Recording(Keyed):
     replies: list[RecordedReply] = Field(min_length=1)
     answer: str | None = None
 
 
-class Case(_Keyed):
+class Case(Keyed):
     """Only what is stated is checked."""
 
     id: Name = ""

@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, Unpack
 
 from ferrule.agent import Agent
-from ferrule.agent.agent import _require_known
 from ferrule.bridge import sync
 from ferrule.errors import UsageError
 from ferrule.evals.cases import Case, Stub
@@ -29,7 +28,7 @@ from ferrule.evals.trial import Player, Trial
 from ferrule.evals.verdicts import Check, Examiner
 from ferrule.models import Model, resolve_model
 from ferrule.select import Embedder
-from ferrule.text import Json, shorten
+from ferrule.text import Json, require_known, shorten
 from ferrule.tools import Tool
 
 Subject: TypeAlias = Agent[Any] | Callable[[], Agent[Any]]
@@ -96,7 +95,7 @@ def _names(given: bool | Names) -> list[str]:
 
 class Evaluation:
     def __init__(self, subject: Subject, options: Options) -> None:
-        _require_known(options, Options)
+        require_known("option", options, Options.__annotations__)
         self._subject, self._options = subject, options
         self._writes, self._emulate = _names(options.get("writes") or ()), _names(options.get("emulate") or ())
         self._stubs = [Stub(tool=name, returns=value) for name, value in options.get("stubs", {}).items()]

@@ -14,9 +14,9 @@ import pydantic
 
 from ferrule.errors import UsageError
 from ferrule.evals.cases import Case
-from ferrule.evals.lines import json_lines, read_text, write_text
 from ferrule.evals.wording import brief
 from ferrule.evals.yaml_values import Lines, documents, to_yaml
+from ferrule.files import json_lines, read_text, write_text
 from ferrule.tools.shape import join_path
 
 Locate = Callable[[Sequence[str | int]], str]

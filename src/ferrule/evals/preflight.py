@@ -13,7 +13,7 @@ from ferrule.evals.patterns import has_operators, is_literal
 from ferrule.evals.recordings import has_prompt
 from ferrule.evals.trace import ToolsByName
 from ferrule.policy.rules import matches
-from ferrule.select import Embedder, default_embedder
+from ferrule.select.embedding import Embedder, default_embedder
 from ferrule.text import did_you_mean
 from ferrule.tools import Tool
 from ferrule.tools.arguments import Parameters

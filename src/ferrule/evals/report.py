@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 import pydantic
 
 from ferrule.errors import UsageError
-from ferrule.evals.lines import read_text, write_text
 from ferrule.evals.metrics import METRICS, metric
 from ferrule.evals.results import PHASES, CaseResult, Phase
 from ferrule.evals.statistics import Estimate, Tally, estimate
+from ferrule.files import read_text, write_text
 from ferrule.text import Json, did_you_mean, one_line
 
 if TYPE_CHECKING:
@@ -54,6 +54,8 @@ def _estimates(results: Iterable[CaseResult]) -> dict[str, Estimate]:
 
 @dataclass(frozen=True, repr=False)
 class Report:
+    """The results of an evaluation, and their figures."""
+
     model: str
     results: list[CaseResult]
     """One for each case, repeat and number of distractors. The figures are of those with no distractors."""

@@ -33,6 +33,8 @@ class CallResult:
 
 @dataclass(slots=True)
 class CaseResult:
+    """How one run of one case went."""
+
     id: str
     digest: str
     """Of the case as it was written, so that only results of the same case are compared."""

@@ -15,9 +15,9 @@ from typing import NamedTuple, TypedDict
 import pydantic
 
 from ferrule.errors import FerruleError, ModelError, UsageError
-from ferrule.evals.lines import write_text
 from ferrule.evals.report import Report
 from ferrule.evals.results import CaseResult
+from ferrule.files import write_text
 from ferrule.text import encodable, one_line
 
 _HOPELESS = 16

@@ -15,7 +15,7 @@ import jiter
 import yaml
 
 from ferrule.errors import UsageError
-from ferrule.evals.lines import read_text
+from ferrule.files import read_text
 
 Lines: TypeAlias = dict[tuple[str | int, ...], int]
 """By the keys and indexes that lead to each part."""

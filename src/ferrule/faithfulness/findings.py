@@ -29,6 +29,8 @@ class Result(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """Something in an answer that the results do not support."""
+
     kind: Kind
     """A wrong date or time counts as a "number"."""
     words: str

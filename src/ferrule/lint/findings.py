@@ -31,6 +31,8 @@ RULES: dict[str, Level] = {
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """A fault in a tool, and how to fix it."""
+
     rule: str
     tool: str
     """Empty if it is about the whole set."""
@@ -47,6 +49,8 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    """The findings on a set of tools, and what each tool costs."""
+
     findings: list[Finding]
     """In the order of the tools."""
     tokens: dict[str, int]

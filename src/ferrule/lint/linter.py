@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 import jiter
 
-from ferrule.errors import UsageError
 from ferrule.lint.descriptions import check_description, check_order
 from ferrule.lint.dialects import DialectCheck
 from ferrule.lint.effects import check_effects
@@ -19,7 +18,7 @@ from ferrule.lint.parameters import check_parameters
 from ferrule.lint.subject import Lintable, Subject, subject_of
 from ferrule.models.providers import DIALECTS
 from ferrule.runtime.limits import BYTES_PER_TOKEN
-from ferrule.text import did_you_mean
+from ferrule.text import require_known
 
 _COSTLY = 600
 """In tokens."""
@@ -34,8 +33,7 @@ def lint(tools: Iterable[Lintable], *, ignore: Iterable[str] = (), dialects: Ite
         dialects: The only ones to check, which also lists the rules that they can take only as words.
     """
     is_ignored, named = _matcher(ignore), _as_list(dialects)
-    for dialect in named:
-        _require_known("dialect", dialect, DIALECTS)
+    require_known("dialect", named, DIALECTS)
     check_dialects = DialectCheck(named or list(DIALECTS), is_thorough=bool(named))
     subjects = list(map(subject_of, tools))
     offered = [tool for tool in subjects if tool.is_offered]
@@ -78,16 +76,10 @@ def _matcher(ignore: Iterable[str]) -> Callable[[Finding], bool]:
     patterns: dict[str, list[str]] = {}
     for entry in _as_list(ignore):
         rule, _, pattern = entry.partition(":")
-        _require_known("rule", rule, RULES)
+        require_known("rule", [rule], RULES)
         patterns.setdefault(rule, []).append(pattern or "*")
     return lambda finding: any(fnmatch.fnmatchcase(finding.tool, each) for each in patterns.get(finding.rule, ()))
 
 
 def _as_list(names: Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))
-
-
-def _require_known(kind: str, name: str, known: Iterable[str]) -> None:
-    if name not in known:
-        hint = did_you_mean(name, known) or f" The {kind}s are: {', '.join(known)}."
-        raise UsageError(f"There is no {kind} {name!r}.{hint}")

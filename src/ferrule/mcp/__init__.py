@@ -2,7 +2,6 @@
 
 from ferrule.errors import ServerError
 from ferrule.mcp.client import Server, Servers
-from ferrule.mcp.options import ServerOptions
 from ferrule.mcp.server_list import load_servers
 
-__all__ = ["Server", "ServerError", "ServerOptions", "Servers", "load_servers"]
+__all__ = ["Server", "ServerError", "Servers", "load_servers"]

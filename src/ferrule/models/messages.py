@@ -21,6 +21,8 @@ def size_of(text: str) -> int:
 
 @dataclass(slots=True)
 class Text:
+    """Words in a reply."""
+
     text: str
     extra: Json | None = None
     """The provider's own fields, sent back untouched to that provider alone."""
@@ -32,6 +34,8 @@ class Text:
 
 @dataclass(slots=True)
 class ToolCall:
+    """A call in a reply."""
+
     id: str
     name: str
     arguments: str
@@ -93,6 +97,8 @@ class _Message:
 
 @dataclass(slots=True)
 class UserMessage(_Message):
+    """What the user wrote in one turn."""
+
     text: str
 
     @property
@@ -103,6 +109,8 @@ class UserMessage(_Message):
 
 @dataclass(slots=True)
 class Reply(_Message):
+    """What a model wrote in one turn."""
+
     parts: list[Part]
     finish: Finish = "stop"
     usage: Usage = field(default_factory=Usage)
@@ -181,6 +189,8 @@ def _load_part(record: Json) -> Part:
 
 @dataclass(slots=True)
 class ToolResult:
+    """What a model is told of one call."""
+
     call_id: str
     name: str
     content: str
@@ -201,3 +211,4 @@ class ToolResults(_Message):
 
 
 Message: TypeAlias = UserMessage | Reply | ToolResults
+"""One turn of a conversation."""

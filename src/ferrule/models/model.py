@@ -57,6 +57,8 @@ class Offer:
 
 @dataclass(frozen=True, slots=True)
 class ToolChoice:
+    """Whether the model may, must or must not call a tool."""
+
     mode: str = "auto"
     """"auto", "none" or "required"."""
     name: str | None = None
@@ -68,6 +70,8 @@ AUTO = ToolChoice()
 
 @dataclass(slots=True)
 class ModelRequest:
+    """All that a model is given for one reply."""
+
     messages: Sequence[Message]
     tools: Offer = field(default_factory=Offer)
     instructions: str | None = None
@@ -123,9 +127,12 @@ class Notice:
 
 Delta: TypeAlias = TextDelta | ThinkingDelta | ArgumentsDelta | ToolCall | Retrying | Notice
 Emit: TypeAlias = Callable[[Delta], None]
+"""Takes each piece of a reply as it is written."""
 
 
 class Model(Protocol):
+    """What an agent needs of a model: a name, a window and a way to reply."""
+
     @property
     def name(self) -> str: ...
 

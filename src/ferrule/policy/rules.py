@@ -173,6 +173,7 @@ def _pattern(allowed: str) -> re.Pattern[str]:
 
 
 Rule: TypeAlias = Only | Restrict | RateLimit | Guardrail | Faithful | Provenance
+"""What `policy=` takes, alone or in a list."""
 
 
 def is_true(verdict: Any) -> bool:

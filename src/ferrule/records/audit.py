@@ -17,6 +17,8 @@ from ferrule.text import Json
 
 @dataclass(frozen=True, slots=True)
 class AuditEntry:
+    """One thing that was done or decided."""
+
     at: float
     run_id: str
     call: str

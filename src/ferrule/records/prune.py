@@ -20,6 +20,8 @@ _AT_ONCE = 200
 
 @dataclass(slots=True)
 class Pruned:
+    """The ids of the runs that were deleted, and of those that could not be."""
+
     deleted: list[str] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)
     """Old runs that stay, and why."""

@@ -31,6 +31,8 @@ async def export(store: Store, write: Callable[[str], object], *, user: str | No
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What is wrong with the record. With no problems, it is intact."""
+
     problems: list[str]
     runs: int
     """How many were checked."""

@@ -11,6 +11,8 @@ BYTES_PER_TOKEN = 4
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
+    """The bounds on a run and on its calls. Passing one gives a clear message."""
+
     steps: int = 50
     """Replies from the model."""
     repeats: int = 4

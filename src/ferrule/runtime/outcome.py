@@ -24,6 +24,8 @@ _RECORDED_IF_SET = ("code", "source", "is_secret", "is_json", "looks_failed", "e
 
 @dataclass(slots=True)
 class Outcome:
+    """How one call ended, or that it is waiting."""
+
     status: Status
     """"unknown" means that a write may have happened."""
     content: str

@@ -10,6 +10,8 @@ from ferrule.text import Json
 
 @dataclass(slots=True)
 class CallStarted:
+    """A call has passed its checks, and its tool is running."""
+
     key: str
     tool: str
     arguments: Json

@@ -15,6 +15,8 @@ MAX_BATCH_BYTES = 2**24
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SandboxLimits:
+    """What sandboxed code may use."""
+
     seconds: float = 10
     """For one call, not counting the time that it waits for tools."""
     memory_bytes: int = 512 * 2**20
@@ -92,6 +94,8 @@ class Interpreter(Protocol):
 
 
 class Sandbox(Protocol):
+    """A place to run a model's Python."""
+
     @property
     def description(self) -> str:
         """Tells the model which Python this is, and what it can import."""

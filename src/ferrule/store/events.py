@@ -41,6 +41,8 @@ ONCE: frozenset[Kind] = frozenset({*ANSWERS, *ANSWERS.values()})
 
 @dataclass(slots=True)
 class Event:
+    """One entry in a run's journal."""
+
     run_id: str
     kind: Kind
     key: str
@@ -61,6 +63,8 @@ def seal(previous: bytes, event: Event, data: str) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class RunSummary:
+    """A run, as it is listed."""
+
     number: int
     """Runs are numbered from 1 without gaps, so a missing one shows."""
     run_id: str

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ferrule.store.postgres import PostgresStore
 
 StoreLike: TypeAlias = str | os.PathLike[str] | Store
+"""A file's path, "memory", a `postgresql://` URL, or a store."""
 
 _PROJECT_MARKERS = (".ferrule", "pyproject.toml", ".git")
 _MEANT_AS_URL = re.compile(r"\s*(postgres(ql)?:|(host|hostaddr|port|dbname|user|password|service)\s*=)", re.IGNORECASE)

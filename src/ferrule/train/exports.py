@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ferrule.errors import UsageError
-from ferrule.evals.lines import write_text
+from ferrule.files import write_text
 from ferrule.models import Message, Reply, UserMessage
 from ferrule.models.dialects.chat import ChatCodec
 from ferrule.models.local.template_format import chat_messages

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from ferrule.evals.lines import read_text, write_text
+from ferrule.files import read_text, write_text
 from ferrule.runtime import Runtime
 from ferrule.train.secrecy import Secrets
 from ferrule.train.trajectories import Dropped, Trajectory, Unfit, load_trajectories
@@ -23,6 +23,8 @@ class HarvestOptions(TypedDict, total=False):
 
 @dataclass(slots=True)
 class Harvest:
+    """The trajectories that held up, and those that did not."""
+
     kept: list[Trajectory] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     total: int = 0

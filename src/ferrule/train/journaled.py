@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from typing import Any, Unpack
 
 from ferrule.agent import Agent
-from ferrule.agent.agent import _require_known
 from ferrule.bridge import sync
 from ferrule.errors import NotFoundError, TamperedError, UsageError
 from ferrule.evals.isolation import tools_of
@@ -17,6 +16,7 @@ from ferrule.evals.trace import by_name
 from ferrule.records.scan import all_runs
 from ferrule.runtime.journal import ANYONE
 from ferrule.store import Store
+from ferrule.text import require_known
 from ferrule.train.harvest import Candidate, Harvest, Harvester, HarvestOptions
 from ferrule.train.reading import trajectory_of
 from ferrule.train.trajectories import Trajectory, Unfit
@@ -35,7 +35,7 @@ class Options(HarvestOptions, total=False):
 
 async def demonstrations(agent: Agent[Any], run_ids: Sequence[str] = (), **options: Unpack[Options]) -> Harvest:
     """These runs, or all, each with the conversation that it continues. No tool runs, and no model is asked."""
-    _require_known(options, Options)
+    require_known("option", options, Options.__annotations__)
     store, tags = options.get("store") or agent.runtime.store, set(options.get("tags", ()))
     picked = await _picked(store, [run_ids] if isinstance(run_ids, str) else run_ids, options)
     tools, covered = by_name(await tools_of(agent.runtime)), set[str]()

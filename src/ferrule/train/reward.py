@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from ferrule.agent import Agent
-from ferrule.agent.agent import _require_known
 from ferrule.bridge import run_sync
 from ferrule.errors import UsageError
 from ferrule.evals.matching import wrong_argument
@@ -18,7 +17,7 @@ from ferrule.models.local.exchanges import exchanges_of, parsed_arguments
 from ferrule.models.local.inventions import is_prose, words_of
 from ferrule.models.local.short_names import ShortNames
 from ferrule.models.markup import split_markup
-from ferrule.text import Json, written
+from ferrule.text import Json, require_known, written
 from ferrule.train.trajectories import Move, Trajectory, Use
 from ferrule.train.verification import Checking, Script, Verifier, case_for, patterns_of
 
@@ -36,7 +35,7 @@ class ExecutionReward:
     __name__ = "execution_reward"
 
     def __init__(self, agent: Agent[Any], **options: Unpack[Checking]) -> None:
-        _require_known(options, Checking)
+        require_known("option", options, Checking.__annotations__)
         self._verifier = Verifier(agent, options)
         run_sync(self._verifier.prepare())
 

@@ -31,6 +31,8 @@ class Preference(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """How a model is trained."""
+
     epochs: float = 3
     batch_size: int = 16
     """Examples in a step, on each device. A preference pair counts as two."""

@@ -28,6 +28,8 @@ _FEWEST_WORDS = 6
 
 @dataclass(frozen=True, slots=True)
 class Split:
+    """Trajectories to train on, and those held out to measure it."""
+
     train: list[Trajectory]
     held_out: list[Trajectory]
     dropped: list[Dropped]

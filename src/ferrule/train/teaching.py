@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Unpack
 
 from ferrule.agent import Agent
-from ferrule.agent.agent import _require_known
 from ferrule.bridge import sync
 from ferrule.errors import OutputError, UsageError
 from ferrule.evals.cases import Call, Case, Due, Stub
@@ -18,7 +17,7 @@ from ferrule.evals.evaluation import Cases, read_cases
 from ferrule.evals.runner import require_count
 from ferrule.evals.trace import HELPERS
 from ferrule.models import Model
-from ferrule.text import did_you_mean, digest, one_line
+from ferrule.text import did_you_mean, digest, one_line, require_known
 from ferrule.tools import Tool
 from ferrule.train import verification
 from ferrule.train.briefs import INSTRUCTIONS, KINDS, VOICES, Boundary, Failure, Task, brief_for
@@ -55,7 +54,7 @@ class _Order(NamedTuple):
 
 async def synthesize(agent: Agent[Any], count: int = 200, **options: Unpack[Options]) -> Harvest:
     """Have the agent's model write about `count` trajectories, and keep those that are verified. No write runs."""
-    _require_known(options, Options)
+    require_known("option", options, Options.__annotations__)
     require_count("count", count)
     if (concurrency := options.get("concurrency")) is None:
         concurrency = 1 if agent.model.name.startswith("local") else 8

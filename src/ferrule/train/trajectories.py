@@ -12,9 +12,9 @@ import pydantic
 from pydantic import Field, StrictBool
 
 from ferrule.errors import UsageError
-from ferrule.evals.cases import Name, Several, Words, _Keyed
+from ferrule.evals.cases import Keyed, Name, Several, Words
 from ferrule.evals.files import parse
-from ferrule.evals.lines import json_lines
+from ferrule.files import json_lines
 from ferrule.models import Message, ModelRequest, Offer, Reply, Text, ToolCall, ToolResult, ToolResults, ToolSpec
 from ferrule.models.local.inventions import words_of
 from ferrule.models.messages import UserMessage
@@ -25,7 +25,7 @@ from ferrule.train.secrecy import Secrets
 _MOST_FAULTS = 20
 
 
-class Definition(_Keyed):
+class Definition(Keyed):
     name: Words
     description: str = ""
     parameters: Json
@@ -35,7 +35,7 @@ class Definition(_Keyed):
     """The tools that it may call, if it is a sub-agent or a program."""
 
 
-class Use(_Keyed):
+class Use(Keyed):
     """A call, and what came of it."""
 
     tool: Words
@@ -54,7 +54,7 @@ class Use(_Keyed):
         return self.arguments if isinstance(self.arguments, dict) else {}
 
 
-class Move(_Keyed):
+class Move(Keyed):
     """A reply."""
 
     says: str = ""
@@ -97,7 +97,9 @@ class Turn(Move):
         return [(chosen, rejected) for chosen, rejected in pairs if chosen.content != rejected.content]
 
 
-class Trajectory(_Keyed):
+class Trajectory(Keyed):
+    """A conversation to learn from, with its tools."""
+
     id: Name = ""
     source: Literal["demonstration", "synthetic", "written"] = "written"
     kind: str = ""

@@ -13,7 +13,7 @@ import accelerate
 import torch
 
 from ferrule.errors import UsageError
-from ferrule.evals.lines import read_text, write_text
+from ferrule.files import read_text, write_text
 from ferrule.text import Json, digest
 from ferrule.train.settings import Example, Preference, Progress, Settings
 from ferrule.train.sources import Source

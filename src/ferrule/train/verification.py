@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, Unpack, cast
 
 from ferrule.agent import Agent
-from ferrule.agent.agent import _require_known
 from ferrule.bridge import sync
 from ferrule.errors import ModelError, OutputError, UsageError
 from ferrule.evals.cases import Call, Case, Stub
@@ -26,6 +25,7 @@ from ferrule.models import Model, Offer, Reply, Text, ToolCall, ToolSpec
 from ferrule.models.model import OutputMode
 from ferrule.runtime.catalog import Builtin
 from ferrule.testing import ScriptedModel
+from ferrule.text import require_known
 from ferrule.tools import Tool
 from ferrule.train.harvest import Candidate, Harvest, Harvester, HarvestOptions
 from ferrule.train.reading import require_valid, trajectory_of
@@ -48,7 +48,7 @@ class Options(Checking, HarvestOptions, total=False):
 
 async def verify(agent: Agent[Any], drafts: Data, **options: Unpack[Options]) -> Harvest:
     """Run the drafts' calls, and keep those that hold up. No write runs, and the agent's model is not asked."""
-    _require_known(options, Options)
+    require_known("option", options, Options.__annotations__)
     listed, verifier = read_data(drafts, verified=False), Verifier(agent, options)
     await verifier.prepare()
     harvester = Harvester(agent.runtime, options, len(listed))

@@ -12,7 +12,7 @@ from typing import Any
 
 from ferrule.errors import ToolDefinitionError, UsageError
 from ferrule.evals.bfcl.functions import TYPES, to_tool
-from ferrule.evals.lines import json_lines
+from ferrule.files import json_lines
 from ferrule.models import Message, ModelRequest, Offer, Reply, Text, ToolSpec, UserMessage
 from ferrule.names import wire_name
 from ferrule.schema import walk
@@ -26,6 +26,8 @@ _FILE = re.compile(
 
 @dataclass(frozen=True)
 class BfclCase:
+    """One of BFCL's questions, with its functions and the calls that answer it."""
+
     id: str
     category: str
     question: list[Json]

@@ -9,7 +9,6 @@ import time
 from collections.abc import Sequence
 from typing import Unpack
 
-from ferrule.agent.agent import _require_known
 from ferrule.bridge import sync
 from ferrule.errors import UsageError
 from ferrule.evals.bfcl.cases import BfclCase, load
@@ -22,7 +21,7 @@ from ferrule.evals.runner import Job, RunOptions, describe, run_jobs
 from ferrule.evals.statistics import Tally
 from ferrule.models import Model, Reply, resolve_model
 from ferrule.models.prices import cost_of
-from ferrule.text import digest, shorten
+from ferrule.text import digest, require_known, shorten
 
 
 async def evaluate(
@@ -31,7 +30,7 @@ async def evaluate(
     **options: Unpack[RunOptions],
 ) -> Report:
     """Score a model on these cases, or on all in a folder. Each category is a tag in the report."""
-    _require_known(options, RunOptions)
+    require_known("option", options, RunOptions.__annotations__)
     if not (listed := load(cases) if isinstance(cases, str | os.PathLike) else cases):
         raise UsageError("There are no cases to evaluate.")
     for case in listed:

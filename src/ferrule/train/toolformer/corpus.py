@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ferrule.errors import UsageError
-from ferrule.evals.lines import json_lines, read_text
+from ferrule.files import json_lines, read_text
 from ferrule.text import one_line
 from ferrule.train.trajectories import refuse
 

@@ -31,6 +31,8 @@ _MAX_CALL_TOKENS = MAX_INPUT_TOKENS + 16
 
 @dataclass(frozen=True, slots=True)
 class Completion:
+    """What a model wrote, and the calls that it made on the way."""
+
     text: str
     """What follows the prompt, without the calls."""
     calls: list[Call]
@@ -43,6 +45,8 @@ class Completion:
 
 @dataclass(frozen=True, slots=True)
 class Decoding:
+    """How much a model may write, and how readily it calls."""
+
     max_tokens: int = 64
     """Apart from those of calls."""
     max_calls: int = 1

@@ -16,6 +16,8 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*"?|[()]')
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A call inside plain text."""
+
     tool: str
     input: str
     offset: int = 0

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ferrule.evals.lines import write_text
+from ferrule.files import write_text
 from ferrule.text import digest
 from ferrule.train.toolformer.notation import Call
 

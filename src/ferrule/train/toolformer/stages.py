@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ferrule.errors import UsageError
-from ferrule.evals.lines import read_text, write_text
+from ferrule.files import read_text, write_text
 from ferrule.runtime.runtime import Runtime
 from ferrule.text import digest
 from ferrule.train.settings import Example, Progress, Settings, require_extra
