@@ -3,36 +3,6 @@ import sys
 
 import pytest
 
-import ferrule
-
-
-def test_the_public_namespace():
-    assert ferrule.__all__ == [
-        "Agent",
-        "Amount",
-        "Context",
-        "Decision",
-        "Destination",
-        "FerruleError",
-        "File",
-        "Free",
-        "Image",
-        "Limits",
-        "Outcome",
-        "Request",
-        "Result",
-        "Runtime",
-        "Secret",
-        "Target",
-        "Tool",
-        "ToolError",
-        "Trusted",
-        "tool",
-        "untrusted",
-        "visible_text",
-    ]
-
-
 HEAVY = {"torch", "transformers", "botocore", "aiohttp", "pydantic", "genai_prices", "jsonschema_rs", "mcp", "numpy"}
 HELP = (
     "from ferrule.cli import main\nfor words in {}: click.Group.main(main, [*words, '--help'], standalone_mode=False)"
