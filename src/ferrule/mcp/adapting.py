@@ -100,7 +100,7 @@ class Adapter:
         options, hidden = self._said_about(name, definition)
         ever_hidden = self._ever_hidden.setdefault(name, set())
         ever_hidden.update(hidden)
-        handler = Handler(name, hidden, self._call, self._find, self.scrubber)
+        handler = Handler(name, hidden, self._call, self._find, self.scrubber, self._options.get("refusals", ()))
         try:
             made = self._plain(name, definition, handler)
             if is_taken:

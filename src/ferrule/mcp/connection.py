@@ -22,7 +22,7 @@ from mcp.types import Implementation
 from ferrule.errors import ToolError
 from ferrule.invisible import exposed
 from ferrule.mcp.child import Child
-from ferrule.mcp.faults import ConnectionLost, NotDelivered, ServerFault, SessionOver, may_have_run, too_long
+from ferrule.mcp.faults import ConnectionLost, NotDelivered, ServerFault, SessionOver, has_run, too_long
 from ferrule.mcp.options import ServerOptions
 from ferrule.mcp.remote import Remote, meaning_of_error
 from ferrule.policy.secrets import Scrubber
@@ -195,7 +195,7 @@ class Connection:
             detail = one_line(self._scrubber(str(error)), 100) if type(error) is RuntimeError else type(error).__name__
             return ServerFault(f"its answer does not follow the protocol ({detail})")
         said = encodable(error.message)
-        if error.code in _REJECTIONS and not may_have_run(said):
+        if error.code in _REJECTIONS and not has_run(said):
             return ToolError(said, "unknown_tool" if error.code == _NOT_FOUND else "rejected")
         return ServerFault(f"it answered with error {error.code} ({said})")
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import base64
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from ferrule.errors import ToolError
-from ferrule.mcp.faults import may_have_run
+from ferrule.mcp.faults import is_refusal
 from ferrule.media import File, Image
 from ferrule.runtime.faults import InDoubt
 from ferrule.runtime.results import render
@@ -18,7 +19,7 @@ _WRAPPERS = ("result", "content")
 _LINK_FIELDS = ("uri", "name", "description", "mimeType")
 
 
-def value_of(result: Json) -> Any:
+def value_of(result: Json, refusals: Sequence[str]) -> Any:
     """Its structured content, its text, or a list of its parts. What it says twice is kept once."""
     blocks = result.get("content") or []
     blocks = blocks if isinstance(blocks, list) else [blocks]
@@ -31,7 +32,7 @@ def value_of(result: Json) -> Any:
         parts = ["\n".join(parts)]
     if result.get("isError"):
         said = "\n".join(render(part, 2**20).text for part in parts if part != "") or "The tool gave no reason."
-        raise (InDoubt if may_have_run(said) else ToolError)(said)
+        raise (ToolError if is_refusal(result, said, refusals) else InDoubt)(said)
     if not parts:
         return _unwrapped(structured)
     return parts[0] if len(parts) == 1 else parts

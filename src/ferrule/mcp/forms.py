@@ -151,6 +151,7 @@ class ServerTable(Table):
     tools: Mapping[str, Annotated[_ServerToolTable, AfterValidator(Table.given)]] = {}
     include: Several[str] = []
     exclude: Several[str] = []
+    refusals: Several[str] = []
     rename: Mapping[str, Text] = {}
     prefix: str = ""
     inject: Mapping[str, Any] = {}

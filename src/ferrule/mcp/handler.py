@@ -3,7 +3,7 @@
 # Annotations are not postponed here: evaluating those of `run` again for each tool took a fifth of a listing.
 import inspect
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,7 @@ class Handler:
     _call: Caller
     _find: Finder
     _masks: Masks
+    _refusals: Sequence[str]
     tool: Tool[..., Any] = field(init=False)
 
     async def is_current(self) -> bool:
@@ -36,12 +37,12 @@ class Handler:
         made = {name: await _injected(name, value, context) for name, value in self.hidden.items() if callable(value)}
         arguments |= self.hidden | made
         if not (made and (mask := self._masks.learn(made)).secrets):  # The run knows of all other credentials.
-            return value_of(await self._call(self._name, self.tool, arguments, context.progress))
+            return value_of(await self._call(self._name, self.tool, arguments, context.progress), self._refusals)
         try:
             result = await self._call(self._name, self.tool, arguments, lambda said: context.progress(mask(said)))
         except ToolError as error:
             raise type(error)(mask(error.message), error.code, error.suggestion, error.retryable) from None
-        return value_of(masked(result, mask))
+        return value_of(masked(result, mask), self._refusals)
 
 
 async def _injected(name: str, function: Callable[[Context], Any], context: Context) -> Any:

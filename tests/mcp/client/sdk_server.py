@@ -56,6 +56,8 @@ def build():
 
     @server.tool()
     async def note(text: str) -> list[str]:
+        if not text:
+            raise ToolError("There is nothing to note.")
         notes.append(text)
         return notes
 

@@ -76,9 +76,11 @@ def test_results_and_failures(server):
     assert missing.code == "tool_error" and "There is no order Ä 2." in message(missing)
 
 
-def test_a_write_that_crashes_is_unknown(server):
+def test_a_write_that_crashes_is_unknown(server, way):
     runtime = Runtime([server], store="memory", approver=lambda request: True)
     assert verdicts(runtime.execute_sync([call("shop__crash")])) == ["unknown"]
+    [refused] = runtime.execute_sync([call("shop__note", text="")])
+    assert way[0] == "sse" or refused.status == {"stateless": "error", "handshake": "unknown"}[way[1]]
 
 
 def test_reads_overlap(server):

@@ -45,22 +45,27 @@ def test_a_write_that_may_have_run_is_unknown_and_never_sent_again(any_puppet, d
     assert [name for name, _ in strings.calls] == ["pay", "get"] and len(runtime.unsettled_sync()) == 1
 
 
-def test_a_crash_is_told_from_a_refusal_by_the_words_of_the_servers_library(puppet):
-    statuses = {
-        "Error executing tool pay": "unknown",
-        "Error executing tool pay: Error executing tool charge": "unknown",
-        "Error executing tool pay: No such account.": "error",
-        "Error calling tool 'pay'": "unknown",
-        "Error calling tool 'pay': 'receipt'": "unknown",
-        "Error calling tool 'pay': HTTP error 502: Bad Gateway": "unknown",
-        "Error calling tool 'pay': HTTP error 404: Not Found": "error",
-        "Upstream request timed out, please retry": "unknown",
-        '{"error":"unknown","message":"pay did not finish in 30 s."}': "unknown",
-        '{"error":"unknown_tool","message":"There is no such tool."}': "error",
-    }
-    does = {f"t{at}": {"result": {"isError": True, "content": [text(said)]}} for at, said in enumerate(statuses)}
-    server = puppet(*does, does=does).server(tools=UNASKED)
-    assert [outcome_of(server, f"s__{name}").status for name in does] == list(statuses.values())
+def test_a_write_that_fails_is_unknown_without_a_sign_that_it_was_refused(puppet):
+    stateless = {"resultType": "complete"}
+    cases = [
+        ("fetch failed", {}, "unknown"),
+        ("Error executing tool pay: 'receipt'", {}, "unknown"),
+        ("Error executing tool pay: No such account.", stateless, "error"),
+        ("Error executing tool pay", stateless, "unknown"),
+        ("Error executing tool pay: Error executing tool charge", stateless, "unknown"),
+        ("Error executing tool pay: 1 validation error for payArguments", {}, "error"),
+        ("Error executing tool pay: 1 validation error for Receipt", {}, "unknown"),
+        ("MCP error -32602: Input validation error: Invalid arguments for tool pay", {}, "error"),
+        ("MCP error -32602: Output validation error: no id", {}, "unknown"),
+        ("Error calling tool 'pay': HTTP error 502: Bad Gateway", {}, "unknown"),
+        ("Error calling tool 'pay': HTTP error 404: Not Found", {}, "error"),
+        ('{"error":"denied"}', {"_meta": {"ferrule/refused": True}}, "error"),
+        ("Access denied - outside the folder", {}, "error"),
+    ]
+    results = [{"isError": True, "content": [text(said)], **more} for said, more, _ in cases]
+    does = {f"t{at}": {"result": result} for at, result in enumerate(results)}
+    server = puppet(*does, does=does).server(tools=UNASKED, refusals=["Access denied*"])
+    assert [outcome_of(server, f"s__{name}").status for name in does] == [status for _, _, status in cases]
 
 
 def test_an_error_reaches_the_model_and_a_refusal_is_no_doubt(any_puppet):

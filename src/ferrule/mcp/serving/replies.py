@@ -8,12 +8,11 @@ from urllib.parse import quote, urlsplit
 import jiter
 
 from ferrule.invisible import visible
+from ferrule.mcp.faults import REFUSED
 from ferrule.media import File
 from ferrule.runtime import Limits, Outcome
 from ferrule.runtime.limits import BYTES_PER_TOKEN
 from ferrule.text import Json
-
-UNTRUSTED = {"ferrule/untrusted": True}
 
 
 def result_of(outcome: Outcome, limits: Limits, *, is_framed: bool) -> Json:
@@ -21,8 +20,10 @@ def result_of(outcome: Outcome, limits: Limits, *, is_framed: bool) -> Json:
     is_only_a_file = len(files) == 1 and outcome.content == files[0].placeholder
     content = [] if is_only_a_file else [{"type": "text", "text": outcome.content}]
     result: Json = {"content": content + [_block(file, limits) for file in files], "isError": outcome.status != "ok"}
-    if is_untrusted := outcome.source == "untrusted":
-        result["_meta"] = UNTRUSTED
+    is_untrusted = outcome.source == "untrusted"
+    marks = {"ferrule/untrusted": is_untrusted, REFUSED: outcome.status == "error"}
+    if any(marks.values()):
+        result["_meta"] = marks
     # Some clients show the model nothing else, so it must leave out no file, frame, cut or remark of the text's.
     is_whole = not (files or (is_framed and is_untrusted) or outcome.details.keys() & {"handle", "remarks"})
     if outcome.is_json and outcome.status == "ok" and is_whole:
