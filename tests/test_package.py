@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -40,3 +41,25 @@ def test_same_run_id(prompt):
     monkeypatch.delenv("FERRULE_STORE")
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
     assert "2 passed" in done.stdout and not (tmp_path / ".ferrule").exists()
+
+
+@pytest.mark.interop
+def test_the_wheel_is_whole_runs_bare_and_says_how_to_add_an_extra(tmp_path, monkeypatch):
+    def run(*words, status=0):
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    root = Path(__file__).parents[1]
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(
+        sys.executable, "-m", "pip", "--python", "venv", "install", "--no-compile", "-c", root / "constraints.txt", root
+    )
+    [site] = tmp_path.glob("venv/lib/*/site-packages")
+    sources = [path for path in (root / "src" / "ferrule").rglob("*.*") if "__pycache__" not in path.parts]
+    assert sources and [path for path in sources if not (site / path.relative_to(root / "src")).exists()] == []
+
+    (tmp_path / "tools.py").write_text("import ferrule\nhalf = ferrule.tool(lambda: 0.5, name='half', effect='read')")
+    assert "0.5" in run("venv/bin/ferrule", "tools", "call", "tools.py", "half")
+    assert f'pip install "ferrule[mcp] @ {root.as_uri()}"' in run("venv/bin/ferrule", "serve", "tools.py", status=1)

@@ -122,7 +122,7 @@ async def test_no_aws_credentials(providers, monkeypatch):
 
 def test_bedrock_without_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "botocore", None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[bedrock\]"'):
+    with pytest.raises(UsageError, match=r"pip install .*\[bedrock\]"):
         HostedModel("bedrock:m")
 
 

@@ -106,7 +106,7 @@ def test_where_bubblewrap_cannot_isolate_it_says_why(cpython, tmp_path, monkeypa
 
 def test_without_the_extra_the_error_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pydantic_monty", None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[sandbox\]"'):
+    with pytest.raises(UsageError, match=r"pip install .*\[sandbox\]"):
         python_tool()
 
 

@@ -25,7 +25,7 @@ def test_without_the_extra_it_is_keywords_unless_a_model_is_named(monkeypatch):
     monkeypatch.delenv("FERRULE_EMBEDDER")
     assert ToolIndex(TOOLS).embedder is None
     monkeypatch.setenv("FERRULE_EMBEDDER", "some/model")
-    with pytest.raises(UsageError, match=r'pip install "\.\[search\]"'):
+    with pytest.raises(UsageError, match=r"pip install .*\[search\]"):
         ToolIndex(TOOLS)
 
 

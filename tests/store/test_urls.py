@@ -57,5 +57,5 @@ def test_what_was_meant_as_a_database_is_not_taken_for_a_file(meant):
 
 def test_without_the_extra_the_error_gives_the_command(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(StoreError, match=r'pip install "\.\[postgres\]"'):
+    with pytest.raises(StoreError, match=r"pip install .*\[postgres\]"):
         open_store("postgresql://127.0.0.1:1/app")

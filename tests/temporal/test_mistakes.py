@@ -73,4 +73,4 @@ async def test_a_broken_configuration_is_not_quoted(tmp_path, monkeypatch):
 
 def test_without_the_extra_the_error_gives_the_install_command():
     code = "import sys; sys.modules['temporalio'] = None; import ferrule.temporal"
-    assert '".[temporal]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "[temporal]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

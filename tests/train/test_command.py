@@ -63,5 +63,5 @@ def test_bad_data_is_reported_by_line_before_anything_is_loaded(tmp_path):
 
 def test_a_missing_extra_is_named(monkeypatch, data):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "trl")
-    with pytest.raises(UsageError, match=r'needs trl.*pip install "\.\[train\]"'):
+    with pytest.raises(UsageError, match=r"pip install .*\[train\]"):
         train(data, "model")

@@ -23,9 +23,10 @@ from ferrule.cli.options import assignments, json_option, store_option, tools_fi
 from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import PAUSED, counted, print_json, say
 from ferrule.cli.watch import watching
+from ferrule.extras import how_to_install
 from ferrule.runtime.run import new_run_id
 from ferrule.select import ToolIndex
-from ferrule.select.embedding import INSTALL, has_extra
+from ferrule.select.embedding import has_extra
 
 
 class _ListByDefault(click.Group):
@@ -88,7 +89,7 @@ def search(file: Path, query: tuple[str, ...], top: int, keywords: bool, as_json
         return
     rows = [(f"{score:.2f}", tool.name, _summary(tool)) for tool, score in ranking]
     print_table((">Score", "Tool", "~Description"), rows, empty="No tool matches.")
-    advice = "" if keywords or has_extra() else f" The search extra finds more. {INSTALL}"
+    advice = "" if keywords or has_extra() else f" The search extra finds more. {how_to_install('search')}"
     means = "keywords alone" if index.embedder is None else "keywords and meaning"
     say((f"Searched {counted(len(index.tools), 'tool')} by {means}.{advice}", "dim"), stderr=True)
 

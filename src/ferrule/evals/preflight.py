@@ -12,13 +12,13 @@ from ferrule.evals.cases import Call, Case, Due, Probe
 from ferrule.evals.patterns import has_operators, is_literal
 from ferrule.evals.recordings import has_prompt
 from ferrule.evals.trace import ToolsByName
+from ferrule.extras import how_to_install
 from ferrule.policy.rules import matches
 from ferrule.select.embedding import Embedder, default_embedder
 from ferrule.text import did_you_mean
 from ferrule.tools import Tool
 from ferrule.tools.arguments import Parameters
 
-_INSTALL = 'In a Ferrule checkout, run: pip install ".[search]"'
 _OF_MEMBERS = ("$schema", "type", "properties", "patternProperties", "additionalProperties", "$defs", "definitions")
 
 
@@ -68,7 +68,8 @@ class Preflight:
         if _uses(case, "$similar") and not self.embedder:
             self.embedder = default_embedder()
             if not self.embedder:
-                yield f"$similar needs an embedding model. Pass embedder=, or leave FERRULE_EMBEDDER unset. {_INSTALL}"
+                install = how_to_install("search")
+                yield f"$similar needs an embedding model. Pass embedder=, or leave FERRULE_EMBEDDER unset. {install}"
         for call in calls:
             tool = self._tools.get(call.tool)
             if tool is None or tool.name != call.tool:

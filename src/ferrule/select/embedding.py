@@ -10,7 +10,8 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from ferrule.errors import ModelError, UsageError
+from ferrule.errors import ModelError
+from ferrule.extras import require_extra
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,7 +21,7 @@ Floats: TypeAlias = "NDArray[np.float32]"
 Positions: TypeAlias = "NDArray[np.intp]"
 
 DEFAULT_SOURCE = "Xenova/all-MiniLM-L6-v2"
-INSTALL = 'In a Ferrule checkout, run: pip install ".[search]"'
+_LIBRARIES = ("huggingface_hub", "onnxruntime", "tokenizers")
 _LOADING = threading.Lock()
 
 
@@ -48,13 +49,12 @@ def default_embedder() -> Embedder | None:
 
 
 def has_extra() -> bool:
-    return all(map(importlib.util.find_spec, ("huggingface_hub", "onnxruntime", "tokenizers")))
+    return all(map(importlib.util.find_spec, _LIBRARIES))
 
 
 @functools.cache
 def _load(source: str) -> Embedder:
-    if not has_extra():
-        raise UsageError(f"FERRULE_EMBEDDER={source} needs the search extra. {INSTALL}")
+    require_extra(f"FERRULE_EMBEDDER={source} needs", "search", *_LIBRARIES)
     from ferrule.select.onnx import OnnxEmbedder
 
     return OnnxEmbedder(source)

@@ -1,13 +1,10 @@
 """Runs on many machines. Temporal queues, retries and waits; the loop and the journal do the rest."""
 
-import importlib.util
+from ferrule.extras import require_extra
 
-from ferrule.errors import UsageError
+require_extra("Workers need", "temporal", "temporalio")
 
-if importlib.util.find_spec("temporalio") is None:
-    raise UsageError('Workers need the temporal extra. In a Ferrule checkout, run: pip install ".[temporal]"')
-
-from ferrule.temporal.client import Client
-from ferrule.temporal.worker import Worker
+from ferrule.temporal.client import Client  # noqa: E402
+from ferrule.temporal.worker import Worker  # noqa: E402
 
 __all__ = ["Client", "Worker"]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import importlib.util
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ferrule import extras
 from ferrule.errors import UsageError
 
 _LIBRARIES = ("torch", "transformers", "llguidance", "trl", "peft", "accelerate", "datasets")
 
 
 def require_extra() -> None:
-    if missing := [name for name in _LIBRARIES if not importlib.util.find_spec(name)]:
-        raise UsageError(f'Training needs {", ".join(missing)}. In a Ferrule checkout, run: pip install ".[train]"')
+    extras.require_extra("Training needs", "train", *_LIBRARIES)
 
 
 class Example(NamedTuple):

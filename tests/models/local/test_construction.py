@@ -9,7 +9,7 @@ from ferrule.models.local import LocalModel
 
 def test_a_missing_extra_is_reported_at_once(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(UsageError, match=r'needs torch.*pip install "\.\[local\]"'):
+    with pytest.raises(UsageError, match=r"pip install .*\[local\]"):
         LocalModel()
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import os
 from typing import TYPE_CHECKING
 
 from ferrule.errors import ModelError, UsageError
+from ferrule.extras import how_to_install, require_extra
 from ferrule.models.local.worker import Job, Worker
 from ferrule.models.messages import Reply
 from ferrule.models.model import Emit, ModelRequest, Notice, Offer, OutputMode, ToolSpec
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _DEFAULT_WINDOW = 8192
-_INSTALL = 'In a Ferrule checkout, run: pip install ".[local]"'
 
 
 class LocalModel:
@@ -39,8 +38,7 @@ class LocalModel:
         max_tokens: int = 1024,
         cache_bytes: int = 600_000_000,
     ) -> None:
-        if missing := [name for name in ("torch", "transformers", "llguidance") if not importlib.util.find_spec(name)]:
-            raise UsageError(f"The local model needs {' and '.join(missing)}. {_INSTALL}")
+        require_extra("The local model needs", "local", "torch", "transformers", "llguidance")
         if max_tokens < 1:
             raise UsageError(f"max_tokens must be at least 1, not {max_tokens}.")
         if cache_bytes < 0:
@@ -80,7 +78,8 @@ class LocalModel:
             from ferrule.models.local.loading import load
         except (ImportError, OSError) as error:
             reason = one_line(str(error), 200).rstrip(".")
-            raise ModelError(f"The local model's libraries do not import: {reason}. {_INSTALL}") from error
+            install = how_to_install("local")
+            raise ModelError(f"The local model's libraries do not import: {reason}. {install}") from error
         self._engine = load(self._source, self._device, self._cache_bytes, job)
         self.window = self._engine.window
         return self._engine
