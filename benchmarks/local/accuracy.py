@@ -10,7 +10,7 @@ from benchmarks.local.cases import CATEGORIES
 from benchmarks.local.plain import Plain, calls_in
 from ferrule.evals import bfcl
 from ferrule.evals.bfcl.grading import Grade, grade
-from ferrule.files import json_lines
+from ferrule.files import json_records
 from ferrule.models import ModelRequest, Reply, ToolCall
 from ferrule.models.local import LocalModel
 from ferrule.models.model import Delta, TextDelta
@@ -90,4 +90,4 @@ def _grade(case: bfcl.BfclCase, record: Json) -> Grade:
 
 def _records(contender: str, results: Path) -> dict[str, Json]:
     path = results / f"{contender}.jsonl"
-    return {record["id"]: record for _, record in json_lines(path)} if path.exists() else {}
+    return {record["id"]: record for _, record in json_records(path)} if path.exists() else {}

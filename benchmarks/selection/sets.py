@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ferrule import Tool, tool
-from ferrule.cli.loading import load_definitions
+from ferrule.tools.definitions import load_definitions
 
 
 class Query(NamedTuple):

@@ -60,7 +60,7 @@ def did_you_mean(name: str, names: Iterable[str]) -> str:
 def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            hint = did_you_mean(name, known) or f" The {kind}s are {', '.join(known)}."
+            hint = did_you_mean(name, known) or f" Choose from {', '.join(known)}."
             raise UsageError(f"There is no {kind} {name!r}.{hint}")
 
 

@@ -59,6 +59,14 @@ def test_the_forms_of_a_yaml_file_and_adding_to_each(load, text, tmp_path):
     assert [case.id for case in load_cases(tmp_path / "cases.yaml")] == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("form", ["[%s]", '{"cases": [%s]}'])
+def test_a_json_list_is_read_with_its_lines_and_is_not_appended_to(load, form, tmp_path):
+    cases = load(form % '\n{"prompt": "a"},\n\n{"prompt": "b"}', "cases.json")
+    assert [case.place[-12:] for case in cases] == ["cases.json:2", "cases.json:4"]
+    with pytest.raises(UsageError, match="one JSON value"):
+        add_case(tmp_path / "cases.json", Case(prompt="c"))
+
+
 def test_json_lines_from_windows(load):
     lines = [json.dumps({"id": number, "prompt": "a\u2028b", "calls": "till"}, ensure_ascii=False) for number in (1, 2)]
     cases = load("\ufeff" + "\r\n \r\n".join(lines) + "\r\n\r\n", "cases.jsonl")
@@ -100,7 +108,7 @@ def test_a_fault_in_yaml(load, text, message):
         load(text)
 
 
-@pytest.mark.parametrize("line", ['{"prompt": "b",}', '{"prompt": "b", "prompt": "c"}', '{"promt": "b"}', "[]", "{"])
+@pytest.mark.parametrize("line", ['{"prompt": "b",}', '{"prompt": "b", "prompt": "c"}', '{"promt": "b"}', "[1]", "{"])
 def test_a_fault_in_json_lines(load, line):
     with pytest.raises(UsageError, match=r"cases\.jsonl:3: "):
         load(f'{{"prompt": "a"}}\n\n{line}\n', "cases.jsonl")

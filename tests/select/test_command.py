@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ferrule.cli.loading import load_definitions
 from ferrule.errors import UsageError
+from ferrule.tools.definitions import load_definitions
 from tests.cli.commands import ESCAPES, TOOLS, as_json, ferrule
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -44,13 +44,13 @@ def test_each_shape_is_read(value):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"name": "a"}\n\n{"name": "b",}\n', "tools.json, line 3, column .*not JSON"),
-        ('{"tools": [\n{"name": "a"},\n{"title": "b"}]}', 'line 3: a tool must be an object with a "name"'),
-        ('[\n{"name": "a", "parameters": []}]', "line 2: the parameters of 'a'"),
-        ('{"name": "a", "description": 1}', "line 1: the description of 'a'"),
-        ('{"name": "a", "examples": [{}]}', "line 1: the examples of 'a'"),
+        ('{"name": "a"}\n\n{"name": "b",}\n', "tools.json:3: this is not one JSON value .*column"),
+        ('{"tools": [\n{"name": "a"},\n{"title": "b"}]}', ':3: a tool must be an object with a "name"'),
+        ('[\n{"name": "a", "parameters": []}]', ":2: the parameters of 'a'"),
+        ('{"name": "a", "description": 1}', ":1: the description of 'a'"),
+        ('{"name": "a", "examples": [{}]}', ":1: the examples of 'a'"),
         ('{"name": "a", "x": ' + "9" * 5000 + "}", "tools.json"),
-        ("[" * 100_000, "nested too deeply"),
+        ("[" * 100_000, "recursion limit"),
         ("[]".encode("utf-16"), "not UTF-8"),
     ],
     ids=range(8),
@@ -73,7 +73,7 @@ def test_definitions_are_searched_in_spite_of_a_bad_one():
     lines = [PLAIN | {"summary": "Sun or not.", "examples": ["umbrella"]}, bad, PLAIN]
     file = written("\n".join(map(json.dumps, lines)), "tools.jsonl")
     done = ferrule("tools", "search", file, "forecast")
-    assert "rain" in done.stdout and "line 2: Tool 'rain'" in done.stderr and "line 3: a second" in done.stderr
+    assert "rain" in done.stdout and ":2: Tool 'rain'" in done.stderr and ":3: a second" in done.stderr
     [best] = as_json("tools", "search", file, "umbrella forecast", "-k", "1")
     assert (best["name"], best["summary"]) == ("weather", "Sun or not.") and 0 < best["score"] <= 1
     assert "needs a Python file" in ferrule("tools", "call", file, "rain", code=1).stderr

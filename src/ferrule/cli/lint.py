@@ -6,20 +6,22 @@ import dataclasses
 import itertools
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from ferrule.bridge import run_sync
-from ferrule.cli.loading import holds_definitions, lists_servers, load_definitions, load_runtime
+from ferrule.cli.loading import holds_definitions, lists_servers, load_runtime
 from ferrule.cli.options import json_option, tools_file
 from ferrule.cli.terminal import counted, line, print_json, say
 from ferrule.errors import UsageError
 from ferrule.invisible import exposed
 from ferrule.lint import lint as find_faults
 from ferrule.lint.findings import RULES, Report
+from ferrule.lint.subject import Lintable
 from ferrule.mcp import load_servers
-from ferrule.text import Json
+from ferrule.tools.definitions import Definition, load_definitions
 
 _COLOURS = {"error": "bold red", "warning": "yellow", "note": "cyan"}
 _COSTLIEST = 10
@@ -36,16 +38,9 @@ def lint(file: Path, ignore: tuple[str, ...], dialects: tuple[str, ...], lists_a
 
     It exits with 1 if it finds an error or a warning. Notes alone do not fail.
     """
-    if holds_definitions(file):
-        if not (definitions := load_definitions(file)):
-            raise UsageError(f"{file} lists no tools.")
-        lines = {each.name: each.line for each in definitions}
-        fields = [each.fields | {"parameters": each.parameters or {"properties": {}}} for each in definitions]
-        report = find_faults(fields, ignore=ignore, dialects=dialects)
-    elif lists_servers(file):
-        lines, report = {}, find_faults(_definitions_of_servers(file), ignore=ignore, dialects=dialects)
-    else:
-        lines, report = {}, find_faults(load_runtime(file).tools, ignore=ignore, dialects=dialects)
+    tools = _tools_of(file)
+    report = find_faults(tools, ignore=ignore, dialects=dialects)
+    lines = {each.name: int(each.place.rpartition(":")[2]) for each in tools if isinstance(each, Definition)}
     if as_json:
         findings = [
             dataclasses.asdict(each) | {"level": each.level, "line": lines.get(each.tool)} for each in report.findings
@@ -57,11 +52,18 @@ def lint(file: Path, ignore: tuple[str, ...], dialects: tuple[str, ...], lists_a
     sys.exit(0 if report.passed else 1)
 
 
-def _definitions_of_servers(file: Path) -> list[Json]:
+def _tools_of(file: Path) -> Sequence[Lintable]:
+    if not (holds_definitions(file) or lists_servers(file)):
+        return load_runtime(file).tools
+    if not (definitions := _definitions_of_servers(file) if lists_servers(file) else load_definitions(file)):
+        raise UsageError(f"{file} lists no tools.")
+    return definitions
+
+
+def _definitions_of_servers(file: Path) -> Sequence[Lintable]:
     """A server that is down is an error, since its tools would pass unseen."""
     with load_servers(file, {"*": {"optional": False}}) as servers:
-        if not (definitions := [each for server in servers for each in run_sync(server.definitions())]):
-            raise UsageError(f"The servers in {file} have no tools.")
+        definitions = [each for server in servers for each in run_sync(server.definitions())]
     # So that one which is not even of the right shape is a finding like any other.
     return [
         each

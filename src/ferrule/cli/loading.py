@@ -18,15 +18,14 @@ from typing import Any
 
 from ferrule import Agent, Runtime, Tool, tool
 from ferrule.cli.aside import prints_set_aside
-from ferrule.cli.definitions import SUFFIXES
-from ferrule.cli.definitions import Definition as Definition
-from ferrule.cli.definitions import load_definitions as load_definitions
 from ferrule.cli.terminal import say
 from ferrule.errors import FerruleError, ToolDefinitionError, UsageError
 from ferrule.mcp.server_list import holds_servers, load_servers
 from ferrule.models import resolve_model
+from ferrule.tools.definitions import load_definitions
 
 SERVER_SUFFIXES = (".json", ".jsonc")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 def load(path: Path) -> Agent[Any] | Runtime:
@@ -35,7 +34,7 @@ def load(path: Path) -> Agent[Any] | Runtime:
         return Runtime([load_servers(path)])
     if path.suffix.lower() == ".toml":
         raise UsageError(f"{path} is for a gateway. To list its tools, run: ferrule serve {path} --check")
-    if path.suffix.lower() in SUFFIXES and path.is_file():
+    if path.suffix.lower() in _JSON_SUFFIXES and path.is_file():
         raise UsageError(
             f'This command needs a Python file, or JSON with servers under "mcpServers", and {path} is neither. '
             "Definitions of tools are for lint and tools search."
@@ -124,7 +123,7 @@ def share_local_models(agent: Agent[Any], options: dict[str, Any]) -> None:
 
 def holds_definitions(path: Path) -> bool:
     """Whether the file is for `load_definitions`, rather than `load`."""
-    return path.suffix.lower() in SUFFIXES and not lists_servers(path)
+    return path.suffix.lower() in _JSON_SUFFIXES and not lists_servers(path)
 
 
 def lists_servers(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Cases in YAML and JSON Lines."""
+"""Cases in YAML, JSON and JSON Lines."""
 
 from __future__ import annotations
 
@@ -16,10 +16,11 @@ from ferrule.errors import UsageError
 from ferrule.evals.cases import Case
 from ferrule.evals.wording import brief
 from ferrule.evals.yaml_values import Lines, documents, to_yaml
-from ferrule.files import json_lines, read_text, write_text
+from ferrule.files import json_records, read_text, write_text
 from ferrule.tools.shape import join_path
 
-Locate = Callable[[Sequence[str | int]], str]
+Locate = str | Callable[[Sequence[str | int]], str]
+"""A record's place, or a function that gives that of each of its parts."""
 Parsed = TypeVar("Parsed", bound=pydantic.BaseModel)
 
 _EXPECTED = {
@@ -37,7 +38,7 @@ def is_yaml(path: Path) -> bool:
 
 
 def load_cases(path: str | os.PathLike[str]) -> list[Case]:
-    """The cases in a YAML file (.yaml or .yml) or a JSON Lines file. A fault is reported by file and line."""
+    """The cases in a YAML file (.yaml or .yml) or a JSON or JSON Lines file. A fault is reported by file and line."""
     path = Path(path)
     if not (cases := list(_cases_in(path))):
         raise UsageError(f"{path} holds no cases.")
@@ -60,6 +61,8 @@ def add_case(path: Path, case: Case) -> None:
     earlier = list(_cases_in(path)) if text else []
     if any(case.id == other.id for other in earlier):
         raise UsageError(f"{path} has a case {case.id!r} already. Give this one another id.")
+    if not is_yaml(path) and text.strip() and not re.match(r'\s*\{(?! *"cases").*\} *$', text, re.MULTILINE):
+        raise UsageError(f"{path} is one JSON value, so no case can be appended. Use a .jsonl or .yaml file.")
     # In YAML it can be a new item only of a list at the margin. After anything else it starts a new document.
     outer = re.findall(r"^[^\s#].?", text, re.MULTILINE)
     is_open_list = not outer or outer[-1] == "- "
@@ -68,15 +71,9 @@ def add_case(path: Path, case: Case) -> None:
 
 
 def _cases_in(path: Path) -> Iterator[Case]:
-    return _from_yaml(path) if is_yaml(path) else _from_json_lines(path)
-
-
-def _from_json_lines(path: Path) -> Iterator[Case]:
-    for place, record in json_lines(path):
-        yield parse_case(record, functools.partial(lambda place, at: place, place))
-
-
-def _from_yaml(path: Path) -> Iterator[Case]:
+    if not is_yaml(path):
+        yield from (parse_case(record, place) for place, record in json_records(path, ["cases"]))
+        return
     for document, lines in documents(path):
         root: tuple[str, ...] = ()
         if isinstance(document, dict) and document.keys() == {"cases"}:
@@ -107,7 +104,7 @@ def _as_written(value: Any, at: Sequence[str | int]) -> tuple[str | int, ...]:
 
 def parse_case(record: Any, locate: Locate) -> Case:
     case = parse(Case, record, locate)
-    case._place = locate(())
+    case._place = locate if isinstance(locate, str) else locate(())
     return case
 
 
@@ -124,4 +121,4 @@ def parse(kind: type[Parsed], record: Any, locate: Locate) -> Parsed:
         else:
             fault = "it is missing." if error["type"] == "missing" else str(context.get("error") or f"{error['msg']}.")
         part = functools.reduce(join_path, at, "") or f"the {kind.__name__.lower()}"
-        raise UsageError(f"{locate(at)}: {part}: {fault}") from None
+        raise UsageError(f"{locate if isinstance(locate, str) else locate(at)}: {part}: {fault}") from None

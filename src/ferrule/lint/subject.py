@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from ferrule.errors import ToolDefinitionError, UsageError
+from ferrule.errors import ToolDefinitionError
 from ferrule.lint.findings import Finding
 from ferrule.lint.words import content_words, first_sentence, stems
 from ferrule.models.schemas import for_prompt, tidy
@@ -16,8 +16,9 @@ from ferrule.schema import resolve, types_of
 from ferrule.select.keywords import terms
 from ferrule.text import Json, encodable, shorten
 from ferrule.tools import Tool, tool
+from ferrule.tools.definitions import Definition, definition_of, no_code
 
-Lintable: TypeAlias = Tool[..., Any] | Callable[..., Any] | Mapping[str, Any]
+Lintable: TypeAlias = Tool[..., Any] | Callable[..., Any] | Mapping[str, Any] | Definition
 
 _ENTRY = re.compile(
     r"^( *)(?:[-*] +|:param )?[*`]*(\w+)[*`]* ?(?:\([^()\n]*\))? ?(?::|\uff1a| - )(.*(?:\n\1 +.*)*)", re.M
@@ -89,28 +90,25 @@ class Subject:
 
 
 def subject_of(source: Lintable) -> Subject:
-    if isinstance(source, Mapping):
-        return _from_definition(source)
+    if isinstance(source, Mapping | Definition):
+        return _from_definition(definition_of(source, "A definition") if isinstance(source, Mapping) else source)
     made = source if isinstance(source, Tool) else tool(source)
     effect = made.effect if made.declares_effect else None
     return Subject(made.name, tidy(made.description), made.parameters, effect, is_offered=not made.deprecated)
 
 
-def _from_definition(fields: Mapping[str, Any]) -> Subject:
-    name, description = fields.get("name"), fields.get("description") or ""
-    schema: Any = next((fields[key] for key in ("parameters", "inputSchema", "input_schema") if fields.get(key)), {})
-    if not (name and isinstance(name, str) and isinstance(description, str) and isinstance(schema, Mapping)):
-        raise UsageError('A definition needs a "name", with any "description" as text and "parameters" as an object.')
-    subject = Subject(encodable(name), tidy(encodable(description)), {}, _declared_effect(fields), is_definition=True)
-    subject.has_output_schema = bool(fields.get("outputSchema"))
+def _from_definition(given: Definition) -> Subject:
+    name, schema, description = given.name, given.parameters, tidy(encodable(given.description))
+    subject = Subject(encodable(name), description, {}, _declared_effect(given.fields), is_definition=True)
+    subject.has_output_schema = bool(given.fields.get("outputSchema"))
     try:
         effect: Any = subject.effect or "irreversible"
-        subject.schema = Tool.from_schema(name=name, parameters=schema, handler=_unused, effect=effect).parameters
+        subject.schema = Tool.from_schema(name=name, parameters=schema, handler=no_code, effect=effect).parameters
     except ToolDefinitionError as error:
         problem = str(error).removeprefix(f"Tool {name!r}: ")
         subject.fault = (problem[:1].upper() + problem[1:], "Correct it: until then it cannot be a tool.")
     if subject.schema and subject.schema != schema:
-        subject.fault = _mended_fault(dict(schema))
+        subject.fault = _mended_fault(schema)
     return subject
 
 
@@ -127,9 +125,6 @@ def _mended_fault(schema: Json) -> tuple[str, str] | None:
             'Write it as its draft has it, as in "exclusiveMinimum": 0. Ferrule reads it, but other clients may not.',
         )
     return None
-
-
-def _unused(arguments: Json) -> None: ...
 
 
 def _declared_effect(fields: Mapping[str, Any]) -> str | None:

@@ -14,7 +14,7 @@ from pydantic import Field, StrictBool
 from ferrule.errors import UsageError
 from ferrule.evals.cases import Keyed, Name, Several, Words
 from ferrule.evals.files import parse
-from ferrule.files import json_lines
+from ferrule.files import json_records
 from ferrule.models import Message, ModelRequest, Offer, Reply, Text, ToolCall, ToolResult, ToolResults, ToolSpec
 from ferrule.models.local.inventions import words_of
 from ferrule.models.messages import UserMessage
@@ -225,7 +225,7 @@ Data: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Tra
 def load_trajectories(path: str | os.PathLike[str], *, verified: bool = True) -> list[Trajectory]:
     """Those in a JSON Lines file. Every faulty line is reported. Unless `verified`, they may be drafts."""
     found, faults = list[Trajectory](), list[str]()
-    for place, record in json_lines(Path(path), "trajectory", faults):
+    for place, record in json_records(Path(path), faults=faults):
         try:
             found.append(_parsed(record, place, verified))
         except UsageError as error:
@@ -251,7 +251,7 @@ def read_data(data: Data, *, verified: bool = True) -> list[Trajectory]:
 def _parsed(record: Any, place: str, verified: bool) -> Trajectory:
     if isinstance(record, dict) and "turns" not in record and record.keys() & {"messages", "prompt", "input"}:
         raise UsageError(f"{place}: this is an export or a case, not a trajectory. Give a file from `ferrule data`.")
-    trajectory = parse(Trajectory, record, lambda at: place)
+    trajectory = parse(Trajectory, record, place)
     trajectory = trajectory if trajectory.id else trajectory.model_copy(update={"id": Path(place).name})
     trajectory._place = place
     if verified:

@@ -41,7 +41,7 @@ def test_both_forms_are_read_as_windows_saves_them(tmp_path):
         ("a.txt", "One.".encode("utf-16-le"), "a.txt:1: the text holds a NUL"),
         ("a.txt", b'{"text": "a"}', "a.txt:1: this looks like JSON"),
         ("a.csv", b"text\nOne.", "a.csv must be .txt"),
-        ("a.jsonl", b'{"text": "a"}\n{"text": ', "a.jsonl:2: this line is not one JSON value"),
+        ("a.jsonl", b'{"text": "a"}\n{"text": ', "a.jsonl:2: this is not one JSON value"),
         ("a.jsonl", b'{\n{"text": "a"}\n5', "a.jsonl:1: .* not one JSON value.*\na.jsonl:3: .* no text"),
         ("a.jsonl", b'{"body": "a"}\n[]\n{"text": " "}', "a.jsonl:1: .* no text.*\na.jsonl:2: .*\na.jsonl:3: .* empty"),
         ("a.jsonl", b'{"text": "a", "date": "01/02/2024"}', "a.jsonl:1: '01/02/2024' is not a date"),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ferrule.errors import ToolError
 from ferrule.models.schemas.narrow import fits_types
 from ferrule.schema import rebuild
 from ferrule.text import Json
 from ferrule.tools import Tool
+from ferrule.tools.definitions import no_code
 
 TYPES: dict[str, tuple[str | None, type]] = {
     "string": ("string", str),
@@ -28,19 +28,16 @@ def to_tool(function: Json) -> Tool[..., Any]:
         name=function["name"],
         description=str(function.get("description") or ""),
         parameters=_schema(function["parameters"]),
-        handler=_only_described,
+        handler=no_code,
         effect="read",
     )
-
-
-def _only_described(arguments: Json) -> None:
-    raise ToolError("BFCL describes this function, but has no code for it.")
 
 
 def _schema(source: Json) -> Json:
     node = rebuild(source, _schema)
     node.pop("optional", None)  # "required" says the same.
-    if kind := TYPES[node.pop("type", "any")][0]:
+    written = node.pop("type", "any")
+    if kind := TYPES.get(str(written), [written])[0]:
         node = {"type": kind, **node}
     # Taken as written, an enum of words on a list or a number would allow no value at all.
     if (values := node.get("enum")) is not None and not any(fits_types(value, node) for value in values):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ferrule.errors import UsageError
-from ferrule.files import json_lines, read_text
+from ferrule.files import json_records, read_text
 from ferrule.text import one_line
 from ferrule.train.trajectories import refuse
 
@@ -40,7 +40,7 @@ def read_corpus(path: Path) -> list[Text]:
 
 def _records(path: Path, faults: list[str]) -> Iterator[tuple[str, Any]]:
     if path.suffix.lower() in _JSON:
-        yield from json_lines(path, "text", faults)
+        yield from json_records(path, faults=faults)
         return
     if path.suffix.lower() not in _PLAIN:
         raise UsageError(f'{path} must be .txt, with one text a line, or .jsonl, with one {{"text": ...}} a line.')
