@@ -1,18 +1,37 @@
-"""Every Python block in the manual, and every example, runs against a scripted server."""
+"""Every block of the manual runs, against a scripted server, and so do the examples of an own loop."""
 
+import contextlib
+import json
+import os
 import re
+import runpy
+import shlex
+import shutil
 import subprocess
 import sys
-import types
 from pathlib import Path
 
 import pytest
 
+from ferrule import Agent, Runtime
+from ferrule.evals import load_cases
+from ferrule.testing import ScriptedModel, call
+from tests.cluster.temporal import Temporal
+from tests.evals import bfcl_files
 from tests.loopback import whole
+from tests.mcp.client.puppets import Puppet, defined
 from tests.models.wires import Anthropic, Call, Chat, Responses
+from tests.reader import Reader
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MARKS = {
+    "postgres": "cluster",
+    "temporal": "cluster",
+    "local-model": "model",
+    "toolformer": "train",
+    "training": "train",
+}
 
 
 def replies(*turns):
@@ -20,31 +39,141 @@ def replies(*turns):
 
 
 REFUND = Call("refund", '{"order": "A1", "amount": 40}')
+TOTAL = Call("order_total", '{"order": "A1"}')
+GREETINGS = [
+    "Hi.",
+    "Good morning to you all!",
+    "Is anybody there?",
+    "Thanks, that was quick.",
+    "See you next week.",
+    "Nice weather",
+]
 SCRIPTS = {
-    "README.md": replies(Call("order_total", '{"order": "A1"}'), REFUND, "Done."),
-    "agent.md": replies(Call("stock", '{"item": "tea"}'), "Yes.", "No.", "Yes.", '{"item": "tea", "quantity": 3}'),
-    "approval.md": replies(REFUND, "Done."),
-    "own-loop.md": [whole(Chat().whole(Call("refund", '{"order": "A1"}')))],
+    "README": replies(REFUND, "Done."),
+    "agent": replies(Call("stock", '{"item": "tea"}'), "Yes.", "No.", "Yes.", '{"item": "tea", "quantity": 3}'),
+    "approval": replies(REFUND, "Done."),
+    "evaluation": replies(*[TOTAL, REFUND, "I refunded $40.", "Bye."] * 2, "I cannot."),
+    "own-loop": [whole(Chat().whole(Call("refund", '{"order": "A1"}')))],
+    "training": replies(*["Hello."] * len(GREETINGS)),
+    "tutorial": replies(
+        Call("get_order", '{"order": "A1"}'), Call("refund", '{"order": "A1", "dollars": 40}'), "I refunded $40."
+    ),
 }
+SHOP = """
+from ferrule import tool
+
+@tool(effect="read")
+def order_total(order: str) -> int:
+    return 40
+
+@tool(effect="irreversible")
+def refund(order: str, amount: int) -> str:
+    return "Refunded."
+"""
+TOWN = """
+from ferrule import tool
+
+@tool(effect="read")
+def town(postcode: str) -> str:
+    return "Bergen"
+"""
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_code_runs_and_its_links_lead_somewhere(page, server, monkeypatch):
-    server.script(*SCRIPTS.get(page.name, ()))
-    text, module = page.read_text(encoding="utf-8"), types.ModuleType("page")
-    monkeypatch.setitem(sys.modules, "page", module)
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(compile(block, str(page), "exec"), vars(module))
-    for name, function in vars(module).items():
-        if name.startswith("test_"):
-            function()
+def set_scene(name, fixture, stack):
+    """Makes what a page takes for granted, and gives the words to swap in it."""
+    setenv = fixture("monkeypatch").setenv
+    setenv("FERRULE_MODEL", "openai:gpt-5")
+    for variable in ("ANA_TOKEN", "BO_TOKEN", "CRM_TOKEN", "GITHUB_TOKEN", "INTERN_TOKEN"):
+        setenv(variable, f"the-long-value-of-{variable}")
+    Path("tools.py").write_text(SHOP)
+
+    def install(program, *tools):
+        reach = Puppet(Path(f"{program}-files").resolve(), stack, *tools).reach
+        Path(program).write_text(f"#!/bin/sh\nexec {shlex.join([reach['command'], *reach['args']])}")
+        Path(program).chmod(0o700)
+
+    match name:
+        case "README":  # These would start the tests again. The demo's command runs on the page of the local model.
+            return {"make ": f"make --dry-run -C {shlex.quote(str(ROOT))} "}
+        case "tutorial":
+            return {"approve ID": "approve $(ferrule approvals list | grep -oE '[0-9a-f]{16}')"}
+        case "console":
+            return {"ferrule console": "ferrule console --port 0"}
+        case "evaluation":
+            tools = runpy.run_path("tools.py")
+            model = ScriptedModel(call("order_total", order="A1"), "$40.")
+            run = Agent(model, [tools["order_total"], tools["refund"]]).run_sync("What did A1 cost?")
+            bfcl = f"{bfcl_files.write(Path.cwd())} --category irrelevance"
+            return {"RUN_ID": run.run_id, "FOLDER": bfcl, " --model ": " --concurrency 1 --model "}
+        case "mcp":
+            install("github-mcp-server", "get_issue", "delete_repo")
+        case "gateway":
+            install("npx", defined("write_file", "path"), "read_file")
+            crm = Puppet(Path("crm").resolve(), stack, "get_contact", defined("send_mail", "recipient")).over_http()
+            swaps = {"https://crm.acme.com/mcp": crm.reach["url"], "~/.cursor/mcp.json": "mcp.json"}
+            return swaps | {"/home/ana/work": Path.cwd()}
+        case "local-model":
+            shutil.copytree(ROOT / "examples" / "demo", "examples/demo")
+        case "toolformer":
+            texts = ["We sold 412 pens and 236 pencils, so 648 in all.", "It goes to 5003 Bergen."]
+            Path("corpus.txt").write_text("\n".join(texts))
+            Path("tools.py").write_text(TOWN)
+            smaller = "--min-chance 0 --positions 4 --samples 2 --min-gain 0 --steps 1"
+            return {
+                "teach corpus.txt": f"teach corpus.txt {smaller}",
+                "complete ": "complete --max-tokens 4 ",
+                "calculator(), ": "",
+                "samples=3": "samples=2, positions=4, min_chance=0, min_gain=0",
+            }
+        case "training":
+            Path("mine.yaml").write_text(json.dumps([{"prompt": each, "calls": []} for each in GREETINGS]))
+            tools = runpy.run_path("tools.py")
+            Agent(ScriptedModel("Bye."), [tools["order_total"], tools["refund"]]).run_sync("That is all for today.")
+            return {
+                "anthropic:MODEL -n 600": "openai:gpt-5 --cases mine.yaml",
+                "-o set": "-o set --held-out 0.15",
+                "-o tuned": "-o tuned --steps 1",
+                '"online"': '"online", max_steps=1, per_device_train_batch_size=2, num_generations=2, '
+                "max_completion_length=4, use_cpu=True",
+            }
+        case "postgres" | "temporal":
+            Runtime([], store=".ferrule/journal.db").execute_sync([call("missing")])
+            if name == "temporal":
+                setenv("TEMPORAL_CONFIG_FILE", os.devnull)
+                for variable, value in stack.enter_context(Temporal()).settings.items():
+                    setenv(variable, value)
+            return {"postgresql://ferrule@db.internal/ferrule": shlex.quote(fixture("postgres_url"))}
+    return {}
+
+
+def marked(page):
+    marks = (
+        [getattr(pytest.mark, MARKS[page.stem]), pytest.mark.filterwarnings("default")] if page.stem in MARKS else []
+    )
+    return pytest.param(page, id=page.stem, marks=marks)
+
+
+@pytest.mark.parametrize("page", list(map(marked, PAGES)))
+def test_a_pages_blocks_run(page, server, monkeypatch, tmp_path, request):
+    server.script(*SCRIPTS.get(page.stem, ()))
+    reader = Reader()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FERRULE_STORE")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "page", reader.module)
+    with contextlib.ExitStack() as stack:
+        reader.swaps = set_scene(page.stem, request.getfixturevalue, stack)
+        reader.follow(page)
     assert not server.responses
-    for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", text):
+    assert all(map(load_cases, tmp_path.glob("*.yaml")))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
         target = (page.parent / path if path else page).read_bytes()  # It may be an image.
         headings = re.findall(r"^#+ (.*)", target.decode(), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [
-            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-        ]
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
 @pytest.mark.parametrize(("example", "wire"), [("own_loop_openai.py", Chat()), ("own_loop_anthropic.py", Anthropic())])
