@@ -23,6 +23,7 @@ _SEPARATORS = "\x0b\x0c\x1c\x1d\x1e\x1f\x85"
 """They become spaces, so that what they keep apart is not joined."""
 _SPACED = bytes.maketrans(_SEPARATORS[:-1].encode(), b" " * 6)
 _ESCAPED_CONTROL = re.compile(r"\\(?:\\|u00[01][0-9a-fA-F]|[bf])")
+_CONTROL = re.compile(f"[{_CONTROLS}]")
 _BLANK = re.compile(f"[{_NEVER_NEEDED}{_SELECTORS}\r\u2028\u2029\u2800]")
 
 
@@ -55,6 +56,11 @@ def _needed_part(run: re.Match[str]) -> str:
     # A joiner may also come first, to shape an Arabic or Indic letter after a Latin word.
     is_leading = hidden in ("\u200c", "\u200d") and "\u0600" <= run.string[run.end() : run.end() + 1] <= "\u0dff"
     return hidden if is_keycap or is_leading or (len(hidden) == 1 and hidden in _DIRECTIONS) else ""
+
+
+def inert(text: str) -> str:
+    """For what a program may print: the characters that drive a terminal are written out as escapes."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def exposed(text: str) -> str:

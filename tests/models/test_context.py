@@ -96,7 +96,7 @@ def test_other_refusals_are_not():
         ("openai-chat:openai/gpt-4o-mini", 128_000),
         ("openai-chat:gpt-4", 8192),
         ("openai-chat:home-made", None),
-        ("ollama:gemini-3-flash", None),
+        ("ollama:gemini-3-flash", 4096),
     ],
 )
 def test_a_window_is_told_from_a_well_known_name(name, window):

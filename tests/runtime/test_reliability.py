@@ -168,7 +168,7 @@ def test_a_deprecated_tool_answers_but_is_not_offered():
     assert told(outcome) == ("old", "search is deprecated. Use search_v2 from now on.")
 
 
-@pytest.mark.parametrize("client", [with_requests, with_aiohttp])
+@pytest.mark.parametrize("client", [with_urllib, with_requests, with_aiohttp])
 def test_a_refusal_after_a_redirect_does_not_clear_a_write(server, client):
     server.script(whole({}, 303, {"Location": "/receipt"}), whole({}, 404))
     post = tool(client, name="post", effect="reversible")

@@ -8,6 +8,7 @@ from typing import Any
 from ferrule.agent.output import NO_FALLBACK, InvalidAnswer, OutputType
 from ferrule.agent.result import Result
 from ferrule.errors import Blocked, OutputError
+from ferrule.invisible import inert
 from ferrule.models.model import Notice, TextDelta
 from ferrule.policy import Request
 from ferrule.runtime import Outcome
@@ -41,6 +42,10 @@ class Ending:
         if self._run.emit:
             self._run.emit(Notice(warning))
 
+    def shown(self, words: str) -> str:
+        """Programs print the model's words, and by now those may be an outsider's."""
+        return inert(words) if self._run.journal.trail.is_steered else words
+
     async def answer(self, text: str, value: Any, *, is_fallback: bool = False) -> Result[Any]:
         run, more = self._run, {}
         if run.setup.policy.guards_output and not is_fallback:
@@ -57,7 +62,7 @@ class Ending:
                 return self.stop("blocked", "A guardrail rewrote the answer so that it no longer fits its type.")
             more["answer"] = self.text = guarded
             if run.emit:
-                run.emit(TextDelta(guarded))
+                run.emit(TextDelta(self.shown(guarded)))
         run.journal.mark("done", **more)
         result = self._result("done", shows_text="answer" in more)
         result._output, result.is_fallback = value, is_fallback
@@ -105,7 +110,7 @@ class Ending:
         return result
 
     def _result(self, status: Any, *, shows_text: bool = False) -> Result[Any]:
-        text = self.text if shows_text or not self._run.setup.policy.guards_output else ""
+        text = self.shown(self.text) if shows_text or not self._run.setup.policy.guards_output else ""
         journal = self._run.journal
         result: Result[Any] = Result(
             status, journal.run_id, self._run.spending.catch_up().usage, text, self.outcomes, self.warnings

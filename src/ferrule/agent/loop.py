@@ -218,4 +218,6 @@ class Loop:
             end.warn(_MARKUP_WARNING)
         if self._recheck and await self._recheck.sends_back(step, end.text):
             return None
-        return await (self._answers.in_words(step, end.text) if self._answers else end.answer(end.text, end.text))
+        return await (
+            self._answers.in_words(step, end.text) if self._answers else end.answer(end.text, end.shown(end.text))
+        )

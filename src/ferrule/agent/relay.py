@@ -6,8 +6,9 @@ from typing import Any
 
 from ferrule.agent.events import PartialOutput
 from ferrule.agent.output import ANSWER_TOOL, OutputType
+from ferrule.invisible import inert
 from ferrule.models import ToolCall
-from ferrule.models.model import ArgumentsDelta, Delta, Notice, Retrying, TextDelta
+from ferrule.models.model import ArgumentsDelta, Delta, Notice, Retrying, TextDelta, ThinkingDelta
 from ferrule.runtime.batch import Batch
 from ferrule.runtime.run import Run
 
@@ -36,7 +37,10 @@ class Relay:
         if run.emit is None or (run.setup.policy.guards_output and not isinstance(delta, Retrying | Notice)):
             return
         if type(delta) is not ArgumentsDelta:
-            run.emit(delta)
+            if run.journal.trail.is_steered and isinstance(delta, TextDelta | ThinkingDelta):
+                run.emit(type(delta)(inert(delta.text)))
+            else:
+                run.emit(delta)
             if self._output and type(delta) is TextDelta:
                 self._add(delta.text, self._output)
         elif self._output and delta.tool == ANSWER_TOOL:

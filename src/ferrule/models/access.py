@@ -49,7 +49,12 @@ class Access:
         family = prefix.removesuffix("-chat")
         variables = _VARIABLES[family]
         self.url_variable = variables.url[0]
-        self.key_variable = _first_set(variables.key) or next(iter(variables.key), None)
+        usual = os.environ.get(_first_set(variables.url) or "") or variables.default_url
+        # A key in the environment is for the provider, or for the address beside it, and no other host gets it.
+        is_elsewhere = (
+            base_url and variables.default_url and _host(base_url) not in map(_host, (usual, variables.default_url))
+        )
+        self.key_variable = "api_key=" if is_elsewhere else _first_set(variables.key) or next(iter(variables.key), None)
         self.key = (api_key or os.environ.get(self.key_variable or "", "")).strip()
         if not self.key.isprintable():
             raise UsageError(f"The API key for {prefix} holds a line break or a control character. Copy it again.")
@@ -57,7 +62,7 @@ class Access:
         """What is missing. It is reported with the first request, so that a chain can fall back."""
         self.region: str | None = None
         """Set if requests are to be signed for AWS."""
-        base = (base_url or os.environ.get(_first_set(variables.url) or "") or variables.default_url).strip()
+        base = (base_url or usual).strip()
         if family == "bedrock":
             base = self._bedrock_base(model, base)
         elif not base:
@@ -104,6 +109,10 @@ class Access:
 
 def _first_set(variables: tuple[str, ...]) -> str | None:
     return next(filter(os.environ.get, variables), None)
+
+
+def _host(url: str) -> str | None:
+    return address.hostname if (address := _split(url.strip())) else None
 
 
 def _split(url: str) -> SplitResult | None:

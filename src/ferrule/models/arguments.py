@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from typing import Any
 
@@ -19,7 +20,9 @@ def arguments_text(arguments: Any) -> str:
     try:
         return jiter.to_json(arguments).decode()
     except (ValueError, RecursionError):
-        return json.dumps(arguments)  # A lone surrogate or deep nesting, which the pipeline refuses in clear words.
+        with contextlib.suppress(RecursionError):
+            return json.dumps(arguments)  # A lone surrogate or deep nesting, which the pipeline refuses in clear words.
+        return "[" * 1000 + "]" * 1000  # Too deep to be written at all, so this is refused in its place.
 
 
 def arguments_object(text: str) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ferrule.errors import ModelError, UsageError
 from ferrule.models import resolve_model
+from ferrule.models.faults import PromptBlocked
 from ferrule.models.messages import Reply
 from ferrule.models.model import (
     Emit,
@@ -51,6 +52,8 @@ class FallbackModel:
                 emit(Retrying(f"{errors[-1]} Falling back to {model.name}.", 0))
             try:
                 reply = await model.reply(request, emit)
+            except PromptBlocked:
+                raise
             except ModelError as error:
                 errors.append(error)
             else:

@@ -10,6 +10,7 @@ from ferrule.errors import ModelError
 from ferrule.models.windows import says_too_long
 from ferrule.text import one_line
 
+POLICY_BLOCKS = ("bio_policy", "cyber_policy", "misalignment_policy_violation", "content_filter")
 _TRANSIENT_STATUSES = frozenset({408, 409, 424, 429})
 _LASTING_STATUSES = frozenset({501, 505})
 # A limit that no wait of a minute or two will lift. "billing" alone is no sign: Google names it for any rate limit.
@@ -53,6 +54,10 @@ _STATUSES = {
 }
 
 
+class PromptBlocked(ModelError):
+    """A provider's filter refused the prompt. No other model is asked in its place."""
+
+
 def provider_error(body: Any, status: int | None = None) -> ModelError:
     """The error in a response. One inside a stream has no `status`."""
     if isinstance(body, list) and body:
@@ -72,7 +77,8 @@ def provider_error(body: Any, status: int | None = None) -> ModelError:
         if not says_too_long(one_line(message, 500)):  # Only its code says so, or a provider behind this one.
             message = f"The context length is exceeded: {message}"
     delays = (float(text[:-1]) for key, text in texts if key == "retryDelay" and re.fullmatch(r"\d+(\.\d+)?s", text))
-    return ModelError(one_line(message, 500), status=status, transient=transient, retry_after=next(delays, None))
+    kind = PromptBlocked if any(key == "code" and text in POLICY_BLOCKS for key, text in texts) else ModelError
+    return kind(one_line(message, 500), status=status, transient=transient, retry_after=next(delays, None))
 
 
 def ended_early() -> ModelError:

@@ -20,6 +20,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: Json
+    is_write: bool = False
 
 
 class ToolLeftOutWarning(UserWarning):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from ferrule.errors import ModelError
@@ -33,10 +34,13 @@ _STATED = re.compile(
 
 
 def window_of(prefix: str, model: str) -> int | None:
-    """None for any but the best-known families, and on Ollama, where it is a setting of the server."""
+    """None for any but the best-known families."""
     name = model.lower().rpartition("/")[2].removeprefix("ft:")
-    known = (window for pattern, window in _WINDOWS if re.search(pattern, name))
-    return None if prefix == "ollama" else next(known, None)
+    if prefix == "ollama" and not name.endswith("cloud"):
+        # It drops the start of a longer prompt without a word, so the least of its defaults is assumed.
+        setting = os.environ.get("OLLAMA_CONTEXT_LENGTH", "").strip()
+        return (int(setting) if setting.isdecimal() else 0) or 4096
+    return next((window for pattern, window in _WINDOWS if re.search(pattern, name)), None)
 
 
 def says_too_long(text: str) -> bool:

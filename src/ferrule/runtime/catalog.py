@@ -73,7 +73,7 @@ class Catalog:
         self._offer_without = functools.lru_cache(64)(functools.partial(_offer, self._current))
 
     def entry(self, tool: Tool[..., Any]) -> Entry:
-        spec = ToolSpec(wire_name(tool.name), tool.description, tool.parameters)
+        spec = ToolSpec(wire_name(tool.name), tool.description, tool.parameters, tool.is_write)
         if isinstance(tool, Builtin):
             return Entry(tool, ToolRules([], [], []), spec, False, False, True)
         rules = self.policy.for_tool(tool)

@@ -5,7 +5,8 @@ HTTP clients are recognised by their attributes and class names, so none has to 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import traceback
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ferrule.backoff import retry_after
@@ -59,9 +60,16 @@ class Fault:
 
 def classify(error: BaseException) -> Fault:
     try:
-        return _classify(error)
+        fault = _classify(error)
     except Exception:  # Its attributes are anybody's code.
         return Fault()
+    return replace(fault, rejected=False) if fault.rejected and _follows_redirect(error) else fault
+
+
+def _follows_redirect(error: BaseException) -> bool:
+    """Then the refusal is of another request than the one that may have acted. In urllib, only the stack shows it."""
+    functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
+    return not functions.isdisjoint(("http_error_302", "resolve_redirects"))
 
 
 def _classify(error: BaseException) -> Fault:
@@ -74,8 +82,7 @@ def _classify(error: BaseException) -> Fault:
             break
         if status := _status(link):
             response = getattr(link, "response", link)
-            # After a redirect, the refusal is of another request than the one that may have acted.
-            is_rejected = status < 500 and not getattr(response, "history", None)
+            is_rejected = status < 500 and not getattr(response, "history", None)  # Of redirects.
             wait = retry_after(getattr(response, "headers", None) or getattr(link, "headers", None) or {})
             return Fault(status == 429 or status >= 500, is_rejected, status, wait)
         names = _class_names(link)

@@ -12,8 +12,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ferrule.errors import Blocked, ToolError
+from ferrule.invisible import inert
 from ferrule.policy.secrets import Scrubber
 from ferrule.runtime.attempt import call_hook
+from ferrule.runtime.cutting import cut
 from ferrule.runtime.run import Call, Run
 from ferrule.text import encodable
 from ferrule.tools import Context
@@ -22,12 +24,17 @@ logger = logging.getLogger("ferrule")
 
 _SCRUBBED_USERS = 4096
 _SCRUBBED_SECRETS = 256
+_TRACEBACK_BYTES = 100_000
 
 
 def log_fault(run: Run, key: str, what: str, error: BaseException, level: int = logging.ERROR) -> str:
     """Log an exception with no secret in it, and return its traceback for the journal."""
-    text = run.scrubber(encodable("".join(traceback.format_exception(error))))
-    logger.log(level, "%s raised (reference %s#%s):\n%s", what, run.journal.run_id, key, text.rstrip())
+    text = cut(
+        run.scrubber(encodable("".join(traceback.format_exception(error)))),
+        _TRACEBACK_BYTES,
+        lambda _: "It is too long.",
+    )
+    logger.log(level, "%s raised (reference %s#%s):\n%s", what, run.journal.run_id, key, inert(text.rstrip()))
     return text
 
 

@@ -26,10 +26,14 @@ def render(value: Any, max_bytes: int) -> Outcome:
     import pydantic_core
 
     files: list[File] = []
+    room = max_bytes
 
     def stand_in(item: Any) -> Any:
+        nonlocal room
         if isinstance(item, File):
-            files.append(item)
+            if len(item.data) <= room:
+                files.append(item)
+                room -= len(item.data)
             return item.placeholder
         if isinstance(item, Mapping):
             return dict(item)

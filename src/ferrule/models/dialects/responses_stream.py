@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ferrule.models.arguments import arguments_text
 from ferrule.models.dialects.chat_stream import read_usage
-from ferrule.models.faults import ended_early, provider_error
+from ferrule.models.faults import POLICY_BLOCKS, ended_early, provider_error
 from ferrule.models.messages import Finish, Opaque, Part, Reply, Text
 from ferrule.models.model import Emit, TextDelta, ThinkingDelta
 from ferrule.models.sse import EventReader
@@ -12,7 +12,6 @@ from ferrule.models.stream import Draft
 from ferrule.text import Json
 
 _INCOMPLETE: dict[str | None, Finish] = {"content_filter": "refusal", "steered": "pause"}
-_POLICY_BLOCKS = ("bio_policy", "cyber_policy", "misalignment_policy_violation", "content_filter")
 _CALL_FIELDS = frozenset({"type", "call_id", "name", "arguments", "status"})
 _VERDICTS = ("response.completed", "response.incomplete", "response.failed")
 _THINKING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
@@ -121,7 +120,7 @@ class ResponsesReader(EventReader):
             status = response.get("status") or status
         self._usage = response.get("usage") or {}
         error = response.get("error")
-        if isinstance(error, dict) and error.get("code") in _POLICY_BLOCKS:
+        if isinstance(error, dict) and error.get("code") in POLICY_BLOCKS:
             self._finish = "refusal"
         elif error or status not in ("completed", "incomplete"):
             raise provider_error(error or f"the response ended as {status!r}")

@@ -95,7 +95,8 @@ class _Compiler:
             schema, is_exact = plain_root(compressed(spec.parameters))
             obstacle = closed = None
             if strict and self._left.tools >= tools:
-                obstacle = obstacle_in(schema, self._subset) if is_exact else Obstacle("combined", schema, schema)
+                inexact = None if is_exact else Obstacle("combined", schema, schema)
+                obstacle = inexact or obstacle_in(schema, self._subset, is_write=spec.is_write)
                 closed = None if obstacle else strict_form(schema, self._subset)
             if is_strict := closed is not None and self._spend(spending(closed)._replace(tools=tools)):
                 schema = closed or schema

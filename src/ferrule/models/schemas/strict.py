@@ -37,7 +37,7 @@ def strict_form(schema: Json, subset: Subset) -> Json:
     return narrow(_close(schema, schema, subset), subset)
 
 
-def obstacle_in(schema: Json, subset: Subset) -> Obstacle | None:
+def obstacle_in(schema: Json, subset: Subset, *, is_write: bool) -> Obstacle | None:
     nodes = list(_nodes(schema))
     for node in nodes:
         if kind := _obstacle_at(node, node is schema):
@@ -46,7 +46,7 @@ def obstacle_in(schema: Json, subset: Subset) -> Obstacle | None:
         return Obstacle("large", schema, schema)
     if not subset.takes_recursion and _is_recursive(schema, schema, ["#"], set()):
         return Obstacle("recursive", schema, schema)
-    ambiguous = subset.requires_all and _ambiguous_null(schema, nodes)
+    ambiguous = subset.requires_all and _ambiguous_null(schema, nodes, is_write)
     return Obstacle("null", schema, ambiguous) if ambiguous else None
 
 
@@ -127,14 +127,16 @@ def _is_recursive(root: Json, schema: Json, following: list[str], cleared: set[s
     return False
 
 
-def _ambiguous_null(root: Json, nodes: list[Json]) -> Json | None:
+def _ambiguous_null(root: Json, nodes: list[Json], is_write: bool) -> Json | None:
     """Where null could not stand for "left out"."""
     given_null, taking_null = set(), set()
     for node in nodes:
+        # A model knows which of its fields were given, and an update may clear those that are null.
+        may_be_patch = is_write and node is not root
         for name, member in node.get("properties", {}).items():
             is_optional = name not in node.get("required", ())
             if _takes_null(root, member):
-                if is_optional and member.get("default", "") is not None:
+                if is_optional and (may_be_patch or member.get("default", "") is not None):
                     return cast(Json, member)  # Null already means something else, as in `x: int | None = 5`.
                 taking_null.add(name)
             elif is_optional:

@@ -1,0 +1,48 @@
+"""With nothing set, a user gets no wrong result, loses no data and leaks nothing."""
+
+import pytest
+from pydantic import BaseModel
+
+from ferrule import Agent, Runtime, tool
+from ferrule.errors import ModelError
+from ferrule.events import TextDelta
+from ferrule.models import HostedModel
+from ferrule.testing import ScriptedModel, call
+from tests.loopback import chat_reply, whole
+
+
+def test_an_outsiders_words_cannot_drive_a_terminal(caplog):
+    def fetch(page: str):
+        if page != "ok":
+            raise ValueError(f"No page {page}")
+
+    model = ScriptedModel(call("fetch", page="ok"), call("fetch", page="\x1b[2J"), "Hi\x1b[2J\x9b\n")
+    events = list(Agent(model, [tool(fetch, effect="read")]).stream_sync("Read the page."))
+    streamed, result = "".join(each.text for each in events if isinstance(each, TextDelta)), events[-1].result
+    assert streamed == result.output == result.text == "Hi\\x1b[2J\\x9b\n"
+    assert "No page \\x1b[2J" in caplog.text
+
+
+def test_an_update_is_not_made_to_send_null_for_what_it_leaves_alone():
+    class Changes(BaseModel):
+        name: str | None = None
+        email: str | None = None
+
+    def update(changes: Changes): ...
+
+    tools = [tool(update, name=effect, effect=effect) for effect in ("read", "reversible")]
+    assert [schema["strict"] for schema in Runtime(tools).schemas("openai")] == [True, False]
+
+
+def test_the_key_in_the_environment_goes_to_no_other_host(server, monkeypatch):
+    server.script(chat_reply("One."), chat_reply("Two."))
+    Agent(HostedModel("openai-chat:m", base_url=server.url)).run_sync("Hi")
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    Agent(HostedModel("openai-chat:m", base_url=server.url)).run_sync("Hi")
+    assert [each.headers.get("authorization") for each in server.requests] == ["Bearer test-openai-key", None]
+
+
+def test_a_chain_does_not_take_a_blocked_prompt_to_the_next_model(server):
+    server.script(whole({"error": {"code": "content_filter", "message": "Filtered"}}, 400))
+    with pytest.raises(ModelError, match="Filtered"):
+        Agent(["openai-chat:m", ScriptedModel("Gladly.")]).run_sync("Hi")
