@@ -7,7 +7,6 @@ Every case is answered truly, in several of the ways that its answer allows, and
 Ferrule gets each answer as a model's reply, under the names that a model is offered. It exits with 1 below 99.5%.
 """
 
-import argparse
 import collections
 import copy
 import json
@@ -15,6 +14,7 @@ import random
 import sys
 import types
 
+from benchmarks.common import command, row, table
 from ferrule.evals import bfcl
 from ferrule.evals.bfcl.grading import grade
 from ferrule.models import Reply, ToolCall
@@ -45,20 +45,20 @@ def own_checker(folder):
     return passes
 
 
-def choose(allowed, rng):
+def choose(allowed, pick):
     """One of the objects that `{key: [values]}` stands for."""
 
     def concrete(value):
         if isinstance(value, dict) and all(isinstance(options, list) for options in value.values()):
-            return choose(value, rng)
+            return choose(value, pick)
         return [concrete(item) for item in value] if isinstance(value, list) else copy.deepcopy(value)
 
-    picked = {key: rng.choice(options) for key, options in allowed.items() if options}
+    picked = {key: pick(options) for key, options in allowed.items() if options}
     return {key: concrete(value) for key, value in picked.items() if value != ""}
 
 
 def true_answer(case, rng):
-    return [[name, choose(allowed, rng)] for answer in case.answers for name, allowed in answer.items()]
+    return [[name, choose(allowed, rng.choice)] for answer in case.answers for name, allowed in answer.items()]
 
 
 def places(value):
@@ -176,14 +176,11 @@ def ferrule_passes(case, calls):
     return grade(case, case.request(), Reply(parts)).verdict.passed
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", help="a folder of BFCL's files")
-    parser.add_argument("checker", help="the folder that bfcl-eval is installed in")
-    options = parser.parse_args()
-    bfcl_passes, rng = own_checker(options.checker), random.Random(0)
+@command
+def main(data: str, checker: str):
+    bfcl_passes, rng = own_checker(checker), random.Random(0)
     tallies = {title: collections.defaultdict(collections.Counter) for title in ("Answer", "Category", "Total")}
-    for case in bfcl.load(options.data):
+    for case in bfcl.load(data):
         for kind, calls in answers(case, rng):
             try:
                 theirs, raised = bfcl_passes(case, copy.deepcopy(calls)), False
@@ -192,15 +189,10 @@ def main():
             agrees = ferrule_passes(case, calls) == theirs
             if not agrees:
                 print(f"{case.id}, {kind}: BFCL says {theirs} of {json.dumps(calls)}", file=sys.stderr)
-            for title, row in (("Answer", kind), ("Category", case.category), ("Total", "all")):
-                tallies[title][row].update(answers=1, accepted=theirs, raised=raised, agreed=agrees)
+            for title, name in (("Answer", kind), ("Category", case.category), ("Total", "all")):
+                tallies[title][name].update(answers=1, accepted=theirs, raised=raised, agreed=agrees)
     for title, rows in tallies.items():
-        print(f"\n| {title} | Answers | BFCL accepts | BFCL raises | Same verdict |\n|---|--:|--:|--:|--:|")
-        for row, tally in rows.items():
-            share = tally["agreed"] / tally["answers"]
-            print(f"| {row} | {tally['answers']:,} | {tally['accepted']:,} | {tally['raised']} | {share:.2%} |")
+        table(title, "Answers", "BFCL accepts", "BFCL raises", "Same verdict")
+        for name, tally in rows.items():
+            row(name, tally["answers"], tally["accepted"], tally["raised"], f"{tally['agreed'] / tally['answers']:.2%}")
     return any(tally["agreed"] < TARGET * tally["answers"] for tally in tallies["Category"].values())
-
-
-if __name__ == "__main__":
-    sys.exit(main())

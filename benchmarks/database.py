@@ -1,10 +1,9 @@
 """What runs ask of PostgreSQL, on a server that this starts. It needs Linux, to read the server's CPU time.
 
 The model and the tools take long enough for each event to be stored alone, as with real ones, unless other runs of
-the process have events to store at the same time.
+the process have events to store at the same time. --runs is how many go at once, taking 1,000 steps a second.
 """
 
-import argparse
 import asyncio
 import contextlib
 import itertools
@@ -19,6 +18,7 @@ from unittest import mock
 
 import psycopg
 
+from benchmarks.common import command, row, table
 from ferrule import Agent, records, tool
 from ferrule.models import Emit, ModelRequest, Reply, Text, Usage
 from ferrule.store import Store
@@ -178,20 +178,14 @@ def loads(at_once: int) -> dict[str, Load]:
     }
 
 
-async def main(at_once: int) -> None:
+@command
+async def main(runs: int = 10_000) -> None:
     # A checkpoint or a vacuum would be charged to whichever load it fell in.
     settings = {"autovacuum": "off", "checkpoint_timeout": "1h"}
     with Postgres(**settings) as server, psycopg.connect(server.url(), autocommit=True) as watcher:
         meter = Meter(server.url(), watcher)
-        print(f"PostgreSQL {watcher.info.parameter_status('server_version')}\n")
-        print(f"| | {' | '.join(COLUMNS.values())} | A second |\n|---|{'--:|' * (len(COLUMNS) + 1)}")
-        for title, load in loads(at_once).items():
+        print(f"PostgreSQL {watcher.info.parameter_status('server_version')}")
+        table("", *COLUMNS.values(), "A second")
+        for title, load in loads(runs).items():
             figures = (await meter.measure(load)).values()
-            cells = (f"{figure:,.0f}" if abs(figure) >= 100 else f"{figure:.2f}" for figure in figures)
-            print(f"| {title} | {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.database", description=__doc__)
-    parser.add_argument("--runs", type=int, default=10_000, help="how many at once, taking 1,000 steps a second")
-    asyncio.run(main(parser.parse_args().runs))
+            row(title, *(f"{figure:,.0f}" if abs(figure) >= 100 else f"{figure:.2f}" for figure in figures))

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 
 from typing_extensions import TypedDict
 
+from benchmarks.common import command, row, table
 from ferrule import Agent, Runtime, tool
 from ferrule.models import ToolCall
 from ferrule.sandbox import python_tool
@@ -194,18 +195,14 @@ async def compare(speed, name, events):
     size = len(json.dumps(await tools[1]("O-77310"), separators=(",", ":")))
     slow, large = await measure(speed, task, tools, task.steps)
     quick, small = await measure(speed, task, [python_tool(tools)], [call("run_python", code=task.code)])
-    times, tokens = f"{slow:.2f}, {quick:.2f} | {slow / quick:.2f}x", f"{large:,}, {small:,} | {large / small:.2f}x"
-    print(f"| {name} | {speed} | {size:,} | {times} | {tokens} |")
+    times = f"{slow:.2f}, {quick:.2f}", f"{slow / quick:.2f}x"
+    row(name, speed, size, *times, f"{large:,}, {small:,}", f"{large / small:.2f}x")
 
 
+@command
 async def main():
-    print("| Task | Model | Bytes a result | Seconds: calls, plan | Ratio | Input tokens: calls, plan | Ratio |")
-    print("|---|---|---|---|---|---|---|")
+    table("Task", "Model", "Bytes a result", "Seconds: calls, plan", "Ratio", "Input tokens: calls, plan", "Ratio")
     for name in TASKS:
         for speed in MODELS:
             await compare(speed, name, events=10)
         await compare("quick", name, events=0)
-
-
-if __name__ == "__main__":
-    asyncio.run(main())

@@ -6,15 +6,13 @@ A cold call is the first in a new process. Warm calls come one straight after an
 what is left of its interpreter's start. After a pause, that interpreter is ready.
 """
 
-import argparse
 import asyncio
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.common import command, in_new_process, row, table
 from ferrule import Runtime, sandbox, tool
 from ferrule.testing import call
 
@@ -50,23 +48,15 @@ async def time_calls(kind, count, code, options, pause):
     return times
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=100)
-    parser.add_argument("--first", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.first:
-        print(*asyncio.run(time_calls(arguments.first, 1, *CASES["warm"])))
-        return
-    print("| Sandbox | Call | Median, ms | 95th percentile, ms |\n|---|---|---|---|")
+def first_call(kind):
+    return asyncio.run(time_calls(kind, 1, *CASES["warm"]))[0]
+
+
+@command
+def main(calls: int = 100):
+    table("Sandbox", "Call", "Median, ms", "95th percentile, ms")
     for kind in ("Monty", "CPython"):
-        command = [sys.executable, "-m", "benchmarks.sandbox", "--first", kind]
-        cold = [float(subprocess.check_output(command)) for _ in range(5)]
-        print(f"| {kind} | cold | {statistics.median(cold):.1f} | |")
+        row(kind, "cold", f"{statistics.median(in_new_process(first_call, kind) for _ in range(5)):.1f}", "")
         for name, case in CASES.items():
-            times = asyncio.run(time_calls(kind, arguments.calls + 3, *case))[3:]
-            print(f"| {kind} | {name} | {statistics.median(times):.2f} | {statistics.quantiles(times, n=20)[-1]:.2f} |")
-
-
-if __name__ == "__main__":
-    main()
+            times = asyncio.run(time_calls(kind, calls + 3, *case))[3:]
+            row(kind, name, f"{statistics.median(times):.2f}", f"{statistics.quantiles(times, n=20)[-1]:.2f}")

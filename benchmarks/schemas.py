@@ -8,15 +8,14 @@ Every `tools.jsonl` under the folder is read. Each line is `{"name", "descriptio
 written out here, apart from the compiler, so that a slip in its tables cannot hide itself.
 """
 
-import argparse
 import collections
 import itertools
 import json
 import re
-import sys
 import time
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -25,8 +24,7 @@ from typing import Any
 import jsonschema_rs
 import pydantic
 
-from ferrule import Tool
-from ferrule.errors import ToolDefinitionError
+from benchmarks.common import command, row, table
 from ferrule.lint import abridge, lint
 from ferrule.models import Offer, ToolLeftOutWarning, ToolSpec
 from ferrule.models.codec import Target
@@ -36,6 +34,7 @@ from ferrule.models.schemas import for_prompt, tidy
 from ferrule.models.turns import toolkit_for
 from ferrule.names import wire_name
 from ferrule.schema import resolve, types_of, walk
+from ferrule.tools.definitions import Definition, load_definitions
 
 MODELS = {
     "openai-chat": "gpt-5",
@@ -52,6 +51,9 @@ KEYWORDS = {"openai-chat": OPENAI, "openai": OPENAI, "anthropic": COMMON, "bedro
 TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+
+
+Sets = dict[str, list[Definition]]
 
 
 def unpack(dialect: str, definition: dict[str, Any]) -> tuple[str, dict[str, Any], bool]:
@@ -104,15 +106,6 @@ def _node_rules(dialect: str, root: dict[str, Any], node: dict[str, Any], is_str
         yield "no reference to the root", reference != "#"
 
 
-def read_sets(folder: Path) -> dict[str, list[dict[str, Any]]]:
-    paths = sorted(folder.rglob("tools.jsonl"))
-    return {path.parent.name: list(map(json.loads, path.read_text(encoding="utf-8").splitlines())) for path in paths}
-
-
-def as_tool(record: dict[str, Any]) -> Tool:
-    return Tool.from_schema(**record, handler=lambda arguments: None, effect="read")
-
-
 def python_type(name: str, node: dict[str, Any]) -> Any:
     """The type that someone would write for this schema."""
     title = "".join(part.capitalize() for part in re.findall(r"[A-Za-z0-9]+", name))
@@ -130,7 +123,7 @@ def python_type(name: str, node: dict[str, Any]) -> Any:
     return pydantic.create_model(title, **fields) if "properties" in node else dict
 
 
-def report_tokens(sets: dict[str, list[dict[str, Any]]]) -> None:
+def report_tokens(sets: Sets) -> None:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
@@ -143,57 +136,34 @@ def report_tokens(sets: dict[str, list[dict[str, Any]]]) -> None:
 
     if "bfcl" in sets:
         sets["bfcl, as pydantic models"] = [
-            record | {"parameters": python_type(record["name"], record["parameters"]).model_json_schema()}
-            for record in sets["bfcl"]
+            replace(each, parameters=python_type(each.name, each.parameters).model_json_schema())
+            for each in sets["bfcl"]
         ]
-    print("| Set | Tools | Tokens as written | Compressed | Abridged too |\n|---|--:|--:|--:|--:|")
+    table("Set", "Tools", "Tokens as written", "Compressed", "Abridged too")
     for name, records in sets.items():
-        written = count((each["name"], each["description"], each["parameters"]) for each in records)
-        tools = list(map(as_tool, records))
+        written = count((each.name, each.description, each.parameters) for each in records)
+        tools = [each.tool() for each in records]
         sent = [
             count((tool.name, tidy(tool.description), for_prompt(tool.parameters)) for tool in form)
             for form in (tools, abridge(tools))
         ]
-        savings = " | ".join(f"{tokens:,} ({tokens / written - 1:.1%})" for tokens in sent)
-        print(f"| {name} | {len(records):,} | {written:,} | {savings} |")
+        row(name, len(records), written, *(f"{tokens:,} ({tokens / written - 1:.1%})" for tokens in sent))
 
 
-def report_lint(sets: dict[str, list[dict[str, Any]]]) -> None:
+def report_lint(sets: Sets) -> None:
     pool = itertools.cycle(itertools.chain(*sets.values()))
-    many = [record | {"name": f"{record['name']}_{at}"} for at, record in zip(range(40_000), pool, strict=False)]
+    many = [replace(each, name=f"{each.name}_{at}") for at, each in zip(range(40_000), pool, strict=False)]
     for name, records in (sets | {"all, repeated": many}).items():
         began = time.process_time()
         counts = collections.Counter(finding.rule for finding in lint(records).findings)
         print(f"{name}: {len(records):,} tools in {time.process_time() - began:.1f} s, {dict(counts.most_common())}")
 
 
-def load(sets: dict[str, list[dict[str, Any]]]) -> tuple[list[ToolSpec], list[str]]:
-    specs, refused = [], []
-    for records in sets.values():
-        for record in records:
-            try:
-                tool = as_tool(record)
-                specs.append(ToolSpec(wire_name(tool.name), tool.description, tool.parameters))
-            except ToolDefinitionError as error:
-                refused.append(str(error))
-    return specs, refused
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--tokens", dest="report", action="store_const", const=report_tokens)
-    parser.add_argument("--lint", dest="report", action="store_const", const=report_lint)
-    options = parser.parse_args()
-    if not any((sets := read_sets(options.folder)).values()):
-        parser.error("there is no tools.jsonl with a tool under that folder")
-    if options.report:
-        options.report(sets)
-        return 0
-    specs, problems = load(sets)
-    print(f"{len(specs) + len(problems):,} tools, of which {len(problems)} refused at definition\n")
-    print("| Dialect | Compiled | Strict | Refused | Break a rule | µs a tool |\n|---|---|---|---|---|---|")
-    failed = False
+def report_dialects(sets: Sets) -> bool:
+    tools = [each.tool() for each in itertools.chain(*sets.values())]
+    specs = [ToolSpec(wire_name(tool.name), tool.description, tool.parameters) for tool in tools]
+    table(f"{len(specs):,} tools", "Compiled", "Strict", "Refused", "Break a rule", "µs a tool")
+    problems, failed = [], False
     for dialect, model in MODELS.items():
         target = Target(codec_for(dialect), model, "", profile_for(dialect, model=model), {})
         began = time.process_time()
@@ -205,15 +175,16 @@ def main() -> int:
         definitions = [json.loads(toolkit.encoded)[0] for toolkit in toolkits if toolkit.encoded]
         broken = [(unpack(dialect, each)[0], rules) for each in definitions if (rules := violations(dialect, each))]
         strict = sum(toolkit.strict for toolkit in toolkits)
-        print(
-            f"| {dialect} | {len(definitions):,} | {strict:,} | {len(refusals)} | {len(broken)} | {microseconds:.0f} |"
-        )
+        row(dialect, len(definitions), strict, len(refusals), len(broken), f"{microseconds:.0f}")
         problems += [str(refusal.message) for refusal in refusals]
         problems += [f"{dialect}: {name} needs {', '.join(rules)}" for name, rules in broken]
         failed |= bool(broken)
     print("", *problems, sep="\n")
-    return int(failed)
+    return failed
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+@command
+def main(folder: Path, tokens: bool = False, lint: bool = False) -> object:
+    if not (sets := {path.parent.name: load_definitions(path) for path in sorted(folder.rglob("tools.jsonl"))}):
+        return f"There is no tools.jsonl under {folder}."
+    return (report_tokens if tokens else report_lint if lint else report_dialects)(sets)

@@ -10,8 +10,6 @@ Each of BFCL's simple cases is asked three ways, and judged by BFCL's rules on t
   of the window and holds the right tool, which flatters it: a real program would not know which tools to keep.
 """
 
-import argparse
-import asyncio
 import dataclasses
 import itertools
 import random
@@ -20,6 +18,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from benchmarks.common import command, row, table
 from ferrule import Agent, Limits, Tool
 from ferrule.errors import ModelError
 from ferrule.evals import bfcl
@@ -27,7 +26,7 @@ from ferrule.evals.bfcl.grading import grade
 from ferrule.models import Emit, Model, ModelRequest, Offer, Reply, ToolSpec, resolve_model
 from ferrule.names import wire_name
 
-_SEARCHES, _PROBE = 2, 12
+_TOOLS, _SEARCHES, _PROBE = 200, 2, 12
 
 
 class Trial(NamedTuple):
@@ -71,59 +70,40 @@ def _size(tool: Tool) -> int:
     return Offer([ToolSpec(tool.name, tool.description, tool.parameters)]).size
 
 
-def _draw(folder: str, tools: int, seed: int) -> tuple[list[bfcl.BfclCase], list[Tool]]:
+def _draw(folder: str) -> tuple[list[bfcl.BfclCase], list[Tool]]:
     """Cases with one function each, all differently named, in random order, and those functions shuffled."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     simple = [case for case in bfcl.load(folder, ["simple_python", "live_simple"]) if len(case.question) == 1]
     by_name = {case.functions[0]["name"]: case for case in rng.sample(simple, len(simple))}
-    cases = rng.sample(list(by_name.values()), tools)
-    return cases, rng.sample([case.tools[0] for case in cases], tools)
+    cases = rng.sample(list(by_name.values()), _TOOLS)
+    return cases, rng.sample([case.tools[0] for case in cases], _TOOLS)
 
 
-async def _that_fit(model: Model, case: bfcl.BfclCase, tools: Sequence[Tool], share: float) -> list[Tool]:
-    """The first tools that take this share of the window, at the rate that one small request shows."""
+async def _that_fit(model: Model, case: bfcl.BfclCase, tools: Sequence[Tool]) -> list[Tool]:
+    """The first tools that take three quarters of the window, at the rate that one small request shows."""
     probe = await _try(model, case, tools[:_PROBE], select=False)
     if not isinstance(probe, Trial):
         raise SystemExit(probe)
-    room = share * (model.window or 8192) * sum(map(_size, tools[:_PROBE])) / probe.tokens
+    room = 0.75 * (model.window or 8192) * sum(map(_size, tools[:_PROBE])) / probe.tokens
     return [tool for tool, size in zip(tools, itertools.accumulate(map(_size, tools)), strict=True) if size <= room]
 
 
 def _print(name: str, trials: list[Trial | str]) -> None:
     if not (done := [trial for trial in trials if isinstance(trial, Trial)]):
-        print(f"| {name} | refused: {trials[0]} |", flush=True)
+        row(name, f"refused: {trials[0]}")
         return
-    right, right_tool, offered, tools, tokens, seconds = zip(*done, strict=True)
-    counts = " | ".join(f"{sum(column)} of {len(trials)}" for column in (right, right_tool, offered))
-    means = f"{statistics.mean(tools):.0f} | {statistics.mean(tokens):,.0f} | {statistics.mean(seconds):.1f}"
-    print(f"| {name} | {counts} | {means} |", flush=True)
+    counts = (f"{sum(column)} of {len(trials)}" for column in zip(*(trial[:3] for trial in done), strict=True))
+    tools, tokens, seconds = map(statistics.mean, zip(*(trial[3:] for trial in done), strict=True))
+    row(name, *counts, round(tools), round(tokens), f"{seconds:.1f}")
 
 
-async def _measure(options: argparse.Namespace) -> None:
-    model = resolve_model(options.model)
-    cases, tools = _draw(options.folder, options.tools, options.seed)
+@command
+async def main(folder: str, model: str = "local", cases: int = 12) -> None:
+    resolved, (drawn, tools) = resolve_model(model), _draw(folder)
     # The cases come from one list, so that the model can keep that long prompt in its cache.
-    fitting = await _that_fit(model, cases[0], tools, options.share)
-    cases = [case for case in cases if case.tools[0] in fitting][: options.cases]
-    print("| | Right | Right tool | Tool was offered | Tools | Prompt tokens | Seconds |\n|---" + "|--:" * 6 + "|")
-    for name, listed, select in (
-        (f"All {len(tools)}", tools, False),
-        ("Selected", tools, None),
-        ("As many as fit", fitting, False),
-    ):
-        _print(name, [await _try(model, case, listed, select=select) for case in cases])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", help="BFCL's files")
-    parser.add_argument("--model", default="local")
-    parser.add_argument("--tools", type=int, default=200)
-    parser.add_argument("--cases", type=int, default=12)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--share", type=float, default=0.75, help="of the window, for as many as fit")
-    asyncio.run(_measure(parser.parse_args()))
-
-
-if __name__ == "__main__":
-    main()
+    fitting = await _that_fit(resolved, drawn[0], tools)
+    drawn = [case for case in drawn if case.tools[0] in fitting][:cases]
+    table("", "Right", "Right tool", "Tool was offered", "Tools", "Prompt tokens", "Seconds")
+    ways = (f"All {_TOOLS}", tools, False), ("Selected", tools, None), ("As many as fit", fitting, False)
+    for name, listed, select in ways:
+        _print(name, [await _try(resolved, case, listed, select=select) for case in drawn])

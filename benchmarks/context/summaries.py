@@ -1,13 +1,15 @@
-"""`python -m benchmarks.context.summaries`: how often the answer survives when 5,000 tokens become 200."""
+"""`python -m benchmarks.context.summaries`: how often the answer survives when 5,000 tokens become 200.
 
-import argparse
-import asyncio
+--part is "held-out" or "tuning". --model adds summaries written by that model, and --every takes only every Nth case.
+"""
+
 import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from benchmarks.common import command, row, table
 from benchmarks.context import records
 from benchmarks.context.manuals import MANUALS
 from ferrule import Agent, Limits, tool
@@ -16,7 +18,7 @@ from ferrule.frames import unframed
 from ferrule.select.embedding import default_embedder
 from ferrule.testing import ScriptedModel, call
 
-_BYTES, _TOKENS = 20_000, 200
+_BYTES, _TOKENS, _DOCUMENTS = 20_000, 200, 3
 _PARTS = {
     "tuning": (list(records.SUBJECTS)[:2], list(records.FORMATS)[:8]),
     "held-out": (list(records.SUBJECTS)[2:], list(records.FORMATS)),
@@ -42,9 +44,9 @@ def _spaced(text: str) -> str:
     return " ".join(text.split())
 
 
-def cases(part: str, each: int) -> Iterator[Case]:
+def cases(part: str) -> Iterator[Case]:
     subjects, forms = _PARTS[part]
-    for subject, form, number in ((s, f, n) for s in subjects for f in forms for n in range(each)):
+    for subject, form, number in ((s, f, n) for s in subjects for f in forms for n in range(_DOCUMENTS)):
         text, record, field = records.document(subject, form, _BYTES, f"{subject}/{form}/{number}")
         for question in (field.literal, field.paraphrase):
             needed = (record["name"], record[field.key])  # A value is of no use unless it says whose it is.
@@ -63,18 +65,18 @@ async def shown(case: Case, **settings: object) -> str:
     return outcome.content
 
 
-async def _measure(options: argparse.Namespace) -> None:
-    chosen = list(cases(options.part, options.each))[:: options.every]
+@command
+async def main(part: str = "held-out", model: str = "", every: int = 1, by_format: bool = False) -> None:
+    chosen = list(cases(part))[::every]
     ways = {"cut": {"limits": Limits(result_tokens=_TOKENS)}, "keywords": {"summarize": Summarizer(embedder=None)}}
     if default_embedder():
         ways["keywords and embeddings"] = {"summarize": Summarizer()}
-    if options.model:
-        ways[options.model] = {"summarize": Summarizer(options.model, timeout=600)}
+    if model:
+        ways[model] = {"summarize": Summarizer(model, timeout=600)}
     by_column = defaultdict(list)
     for case in chosen:
-        by_column[case.form if options.by_format else case.column].append(case)
-    print(f"| | {' | '.join(f'{name} ({len(each)})' for name, each in by_column.items())} | Tokens | CPU ms |")
-    print("|---" + "|--:" * (len(by_column) + 2) + "|")
+        by_column[case.form if by_format else case.column].append(case)
+    table("", *(f"{name} ({len(each)})" for name, each in by_column.items()), "Tokens", "CPU ms")
     for way, settings in ways.items():
         cells, sizes, began = [], [], time.process_time()
         for group in by_column.values():
@@ -84,18 +86,4 @@ async def _measure(options: argparse.Namespace) -> None:
             cells.append(f"{statistics.mean(kept):.0%}")
             sizes += [len(text.encode()) / 4 for text in texts]
         each_ms = (time.process_time() - began) / len(chosen) * 1000
-        print(f"| {way} | {' | '.join(cells)} | {statistics.mean(sizes):.0f} | {each_ms:.0f} |", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.context.summaries", description=__doc__)
-    parser.add_argument("--part", choices=_PARTS, default="held-out")
-    parser.add_argument("--each", type=int, default=3, help="documents of each subject and format (default: 3)")
-    parser.add_argument("--every", type=int, default=1, help="take only every Nth case, for a slow model")
-    parser.add_argument("--model", help="also measure summaries written by this model")
-    parser.add_argument("--by-format", action="store_true")
-    asyncio.run(_measure(parser.parse_args()))
-
-
-if __name__ == "__main__":
-    main()
+        row(way, *cells, f"{statistics.mean(sizes):.0f}", f"{each_ms:.0f}")

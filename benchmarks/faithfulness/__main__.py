@@ -1,21 +1,19 @@
-import argparse
+"""Precision and recall on both sets of cases. --misses lists the answers that are judged wrongly."""
+
 import json
-import math
 import random
 import time
 from collections import Counter
 
-from benchmarks import faithfulness
+from benchmarks.common import command, share
 from benchmarks.faithfulness import cases, outcome
+from ferrule.evals.statistics import estimate
 from ferrule.faithfulness import check
 
 
-def share(hits: int, total: int) -> str:
-    """With Wilson's 95% interval."""
-    z = 1.96
-    middle, spread = hits + z * z / 2, z * math.sqrt(hits * (total - hits) / total + z * z / 4)
-    low, high = ((middle + sign * spread) / (total + z * z) for sign in (-1, 1))
-    return f"{hits}/{total} = {hits / total:.1%} ({low:.1%} to {high:.1%})"
+def with_interval(hits: int, total: int) -> str:
+    found = estimate([(number < hits, 1) for number in range(total)], is_share=True)
+    return f"{share(hits, total)}, {found.low:.1%} to {found.high:.1%}"
 
 
 def report_accuracy(part: str, show_misses: bool) -> None:
@@ -28,9 +26,9 @@ def report_accuracy(part: str, show_misses: bool) -> None:
             print(f"  {case.label}: {case.answer!r} {[(each.kind, each.words) for each in findings]}")
     honest, alarms = totals.pop("honest"), flagged.pop("honest")
     print(f"{part}: {honest} honest answers and {totals.total()} unfaithful ones")
-    print(f"  precision {share(flagged.total(), flagged.total() + alarms)}")
-    print(f"  recall {share(flagged.total(), totals.total())}")
-    print(f"  false alarms {share(alarms, honest)}")
+    print(f"  precision {with_interval(flagged.total(), flagged.total() + alarms)}")
+    print(f"  recall {with_interval(flagged.total(), totals.total())}")
+    print(f"  false alarms {with_interval(alarms, honest)}")
     print("  caught:", ", ".join(f"{kind} {flagged[kind]}/{count}" for kind, count in totals.items()))
 
 
@@ -52,9 +50,8 @@ def report_growth() -> None:
         print(f"{rows:,} rows, {len(results[0].text):,} bytes: caught {caught}/{trials}, {spent / trials * 1e3:.1f} ms")
 
 
-parser = argparse.ArgumentParser(description=faithfulness.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("--misses", action="store_true", help="list the answers that are judged wrongly")
-options = parser.parse_args()
-for name in ("development", "held_out"):
-    report_accuracy(name, options.misses)
-report_growth()
+@command
+def main(misses: bool = False) -> None:
+    for part in ("development", "held_out"):
+        report_accuracy(part, misses)
+    report_growth()

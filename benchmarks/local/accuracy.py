@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.local.cases import CATEGORIES
+from benchmarks.common import command, row, share, table
+from benchmarks.local.cases import CATEGORIES, measured_cases
 from benchmarks.local.plain import Plain, calls_in
 from ferrule.evals import bfcl
 from ferrule.evals.bfcl.grading import Grade, grade
@@ -34,23 +34,12 @@ def calls_of(model: LocalModel, request: ModelRequest) -> list[ToolCall]:
         return []
 
 
-def _plain() -> Callable[[bfcl.BfclCase], Json]:
-    plain = Plain(hastened=True)
-    return lambda case: plain.answer(case, time.process_time)
-
-
 def _ferrule() -> Callable[[bfcl.BfclCase], Json]:
     model = LocalModel()
-
-    def answer(case: bfcl.BfclCase) -> Json:
-        began = time.process_time()
-        calls = [[call.name, call.arguments] for call in calls_of(model, case.request())]
-        return {"calls": calls, "seconds": time.process_time() - began}
-
-    return answer
+    return lambda case: {"calls": [[call.name, call.arguments] for call in calls_of(model, case.request())]}
 
 
-CONTENDERS = {"plain": _plain, "ferrule": _ferrule}
+CONTENDERS = {"plain": lambda: Plain(hastened=True).answer, "ferrule": _ferrule}
 
 
 def answer_all(contender: str, cases: list[bfcl.BfclCase], results: Path) -> None:
@@ -64,23 +53,20 @@ def answer_all(contender: str, cases: list[bfcl.BfclCase], results: Path) -> Non
 
 
 def report(cases: list[bfcl.BfclCase], results: Path) -> None:
-    """On the cases that both have answered."""
     records = [_records(contender, results) for contender in CONTENDERS]
-    cases = [case for case in cases if all(case.id in each for each in records)]
     grades = [[_grade(case, each[case.id]) for case in cases] for each in records]
-    print("| | `generate` | Ferrule |\n|---|--:|--:|")
+    table("", "`generate`", "Ferrule")
     for category in CATEGORIES:
         chosen = [at for at, case in enumerate(cases) if case.category == category]
         _row(f"Right: {category}", [[each[at].verdict.passed for at in chosen] for each in grades])
     _row("Errors", [[not grade.verdict.passed for grade in each] for each in grades])
     _row("Calls that fit their schema", [[fits for grade in each for fits in grade.valid] for each in grades])
     pairs = [(plain.verdict.passed, ours.verdict.passed) for plain, ours in zip(*grades, strict=True)]
-    print(f"| Right where the other is wrong | {pairs.count((True, False))} | {pairs.count((False, True))} |")
+    row("Right where the other is wrong", pairs.count((True, False)), pairs.count((False, True)))
 
 
 def _row(name: str, columns: list[list[bool]]) -> None:
-    cells = (f"{sum(marks)} of {len(marks)} ({sum(marks) / max(len(marks), 1):.1%})" for marks in columns)
-    print(f"| {name} | {' | '.join(cells)} |")
+    row(name, *(share(sum(marks), len(marks)) for marks in columns))
 
 
 def _grade(case: bfcl.BfclCase, record: Json) -> Grade:
@@ -91,3 +77,11 @@ def _grade(case: bfcl.BfclCase, record: Json) -> Grade:
 def _records(contender: str, results: Path) -> dict[str, Json]:
     path = results / f"{contender}.jsonl"
     return {record["id"]: record for _, record in json_records(path)} if path.exists() else {}
+
+
+@command
+def main(folder: Path, results: Path) -> None:
+    results.mkdir(parents=True, exist_ok=True)
+    for contender in CONTENDERS:
+        answer_all(contender, measured_cases(folder), results)
+    report(measured_cases(folder), results)

@@ -2,8 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
-from typing import Any
+from types import SimpleNamespace
 
 import transformers
 
@@ -31,8 +30,10 @@ class Plain:
             suit_to_cpu(self._network, check=lambda: None)
             self._options |= {"prompt_lookup_num_tokens": 7, "max_matching_ngram_size": 4}
 
-    def answer(self, case: BfclCase, clock: Callable[[], float] = time.perf_counter) -> Json:
-        began, times = clock(), _Times(clock)
+    def answer(self, case: BfclCase) -> Json:
+        began, times = time.perf_counter(), []
+        # A streamer is given the prompt, and then each token.
+        streamer = SimpleNamespace(put=lambda tokens: times.append(time.perf_counter()), end=lambda: None)
         tools = [
             {"type": "function", "function": function | {"parameters": _json_schema(function["parameters"])}}
             for function in case.functions
@@ -40,36 +41,14 @@ class Plain:
         chat = [{"role": "system", "content": CARD % json.dumps(tools)}, *case.question]
         prompt = self._tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
         read = prompt["input_ids"].shape[1]
-        written = self._network.generate(**prompt, **self._options, streamer=times)[0, read:]
-        return {
-            "text": self._tokenizer.decode(written, skip_special_tokens=True),
-            "input_tokens": read,
-            "output_tokens": len(written),
-            "reading": times.first_token - began,
-            "writing": clock() - times.first_token,
-        }
+        written = self._network.generate(**prompt, **self._options, streamer=streamer)[0, read:]
+        text = self._tokenizer.decode(written, skip_special_tokens=True)
+        return {"text": text, "reading": times[1] - began, "writing": time.perf_counter() - times[1]}
 
 
 def calls_in(text: str) -> list[ToolCall]:
     """More forgiving than the card's own parser, which needs both tags."""
     return split_markup(text)[1]
-
-
-class _Times:
-    """A streamer, which is given the prompt and then each token."""
-
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock, self._times = clock, list[float]()
-
-    @property
-    def first_token(self) -> float:
-        return self._times[1]
-
-    def put(self, tokens: Any) -> None:
-        self._times.append(self._clock())
-
-    def end(self) -> None:
-        pass
 
 
 def _json_schema(source: Json) -> Json:

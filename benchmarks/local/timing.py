@@ -8,8 +8,11 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
+from benchmarks.common import command, row, table
 from benchmarks.local.accuracy import calls_of
+from benchmarks.local.cases import measured_cases
 from benchmarks.local.plain import Plain, calls_in
 from ferrule.evals.bfcl import BfclCase
 from ferrule.models import ModelRequest, UserMessage
@@ -46,25 +49,25 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measure(cases: list[BfclCase], warm_up: BfclCase) -> None:
-    spawn = multiprocessing.get_context("spawn")
+def _row(name: str, pairs: list[tuple[Json, Json]], key: str) -> None:
+    if pairs:
+        plain, ours = (sum(each[key] for each in side) / len(pairs) for side in zip(*pairs, strict=True))
+        row(name, len(pairs), f"{plain:.1f} s", f"{ours:.1f} s", f"{plain / ours:.1f}")
+
+
+@command
+def main(folder: Path, cases: int = 20) -> None:
+    spawn, measured, pairs = multiprocessing.get_context("spawn"), measured_cases(folder), []
     with ProcessPoolExecutor(1, spawn) as plain, ProcessPoolExecutor(1, spawn) as ferrule:
-        pairs = []
-        for case in [warm_up, *cases]:
+        for case in [measured[-1], *measured[:cases]]:
             pairs.append((plain.submit(_time_plain, case).result(), ferrule.submit(_time_ferrule, case).result()))
             print(case.id, *pairs[-1], file=sys.stderr)
         peaks = [process.submit(_peak_bytes).result() / 1e9 for process in (plain, ferrule)]
-    del pairs[0]
+    del pairs[0]  # It was to warm up.
     calling = [pair for pair in pairs if all(each["calls"] for each in pair)]
-    print("| Mean wall time | Cases | `generate` | Ferrule | Times faster |\n|---|--:|--:|--:|--:|")
+    table("Mean wall time", "Cases", "`generate`", "Ferrule", "Times faster")
     _row("Writing a reply's calls", calling, "writing")
     _row("A whole request, tools seen before", pairs, "seen")
     _row("The same, where both made calls", calling, "seen")
     _row("A whole request, new tools", pairs, "new")
-    print(f"| Peak resident memory | {len(pairs)} | {peaks[0]:.2f} GB | {peaks[1]:.2f} GB | |")
-
-
-def _row(name: str, pairs: list[tuple[Json, Json]], key: str) -> None:
-    if pairs:
-        plain, ours = (sum(each[key] for each in side) / len(pairs) for side in zip(*pairs, strict=True))
-        print(f"| {name} | {len(pairs)} | {plain:.1f} s | {ours:.1f} s | {plain / ours:.1f} |")
+    row("Peak resident memory", len(pairs), *(f"{peak:.2f} GB" for peak in peaks), "")

@@ -1,13 +1,13 @@
 """`python -m benchmarks.provenance.invention BFCL_FOLDER`: true calls through an `Agent`, then with an id replaced."""
 
-import asyncio
 import json
 import random
 import re
 import string
-import sys
 from collections import Counter
 
+from benchmarks.bfcl_agreement import choose
+from benchmarks.common import command, row, share
 from ferrule import Agent, Tool
 from ferrule.evals import bfcl
 from ferrule.testing import ScriptedModel, call
@@ -17,13 +17,6 @@ ID_NAME = re.compile(
     r"(?i:^(uu)?ids?$|_ids?$|e_?mails?(_address)?$|^account$|(account|case|docket|order|phone|ticket)_?numbers?$)|[a-z]I[dD]s?$"
 )
 REPLACEMENTS = 20
-
-
-def first_answer(options):
-    """The first value that BFCL accepts, at every depth. An empty one means that it is left out."""
-    if isinstance(options, dict):
-        return {name: first_answer(each[0]) for name, each in options.items() if each and each[0] != ""}
-    return [first_answer(each) for each in options] if isinstance(options, list) else options
 
 
 def replaced(value, dice):
@@ -63,12 +56,13 @@ async def code_of(case, name, arguments):
     return (await agent.run(said["user"])).outcomes[0].code
 
 
-async def main(folder):
+@command
+async def main(folder: str):
     dice, counts = random.Random(0), Counter()
     for case in bfcl.load(folder):
         shown = json.dumps([case.question, case.functions])
         for name, options in (pair for answer in case.answers for pair in answer.items()):
-            arguments = first_answer(options)
+            arguments = choose(options, lambda values: values[0])
             if (code := await code_of(case, name, arguments)) == "invalid_arguments":
                 continue  # It never reaches the check.
             counts.update(true=1, with_id=any(variants(arguments, dice)), alarms=bool(code))
@@ -83,7 +77,4 @@ async def main(folder):
         ("Caught, of replacements that appear nowhere in the case", "new_caught", "new"),
         ("Caught, of all replacements", "caught", "replaced"),
     ):
-        print(f"| {what} | {counts[part]:,} of {counts[whole]:,} | {counts[part] / counts[whole]:.1%} |")
-
-
-asyncio.run(main(sys.argv[1]))
+        row(what, share(counts[part], counts[whole]))

@@ -2,9 +2,9 @@
 
 It starts its own PostgreSQL, Temporal dev server and scripted model. Clients and workers share this process. A run is
 timed from the client's call to its answer, and its overhead is that less the same run in a bare loop with no Temporal.
+--quick makes fewer runs, and gives no verdict.
 """
 
-import argparse
 import asyncio
 import contextlib
 import functools
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import temporalio.client
 
+from benchmarks.common import command, row, table
 from benchmarks.overhead.contenders import CHAT, floor
 from benchmarks.overhead.meter import Meter
 from benchmarks.overhead.processes import child
@@ -80,7 +81,7 @@ def cpu_of(*pids: int) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-async def under_load(meter: Meter, server: Temporal, postgres: Postgres, runs: int) -> str:
+async def under_load(meter: Meter, server: Temporal, postgres: Postgres, runs: int) -> list[str]:
     """For a run, when many go at once: this process's CPU, the two servers', and the history that is left."""
     servers, own = cpu_of(server.pid, postgres.pid), time.process_time()
     await meter.play(SCRIPT, runs)
@@ -88,11 +89,13 @@ async def under_load(meter: Meter, server: Temporal, postgres: Postgres, runs: i
     own, servers = time.process_time() - own, cpu_of(server.pid, postgres.pid) - servers
     history = await (await server.connect()).get_workflow_handle(meter.contender.last_workflow).fetch_history()
     size = sum(event.ByteSize() for event in history.events)
-    cpu = " | ".join(f"{seconds / runs * 1000:.1f} ms" for seconds in (own, servers))
-    return f"{cpu} | {len(history.events)} events, {size / 1000:.1f} kB"
+    cpu = (f"{seconds / runs * 1000:.1f} ms" for seconds in (own, servers))
+    return [*cpu, f"{len(history.events)} events, {size / 1000:.1f} kB"]
 
 
-async def main(rounds: int, at_once: int) -> bool:
+@command
+async def main(quick: bool = False) -> str | None:
+    rounds, at_once = (1, 4) if quick else (7, 30)
     with Postgres() as postgres, Temporal(*LOW_LATENCY) as server:
         async with child(Path(sys.executable), "server") as model:
             os.environ.update(OPENAI_BASE_URL=f"{await model.read()}/v1", OPENAI_API_KEY="none")
@@ -103,18 +106,9 @@ async def main(rounds: int, at_once: int) -> bool:
                 bare = seconds.pop(BARE)
                 loads = {name: await under_load(meters[name], server, postgres, at_once) for name in seconds}
     ratios = {name: (seconds[BASELINE] - bare) / (taken - bare) for name, taken in seconds.items()}
-    print(f"{BARE}: {bare * 1000:.1f} ms a run. CPU is for each of {at_once} runs at once.\n")
-    print(
-        "| | Overhead of a run | Less by | Client and worker CPU | Servers' CPU | History |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print(f"{BARE}: {bare * 1000:.1f} ms a run. CPU is for each of {at_once} runs at once.")
+    table("", "Overhead of a run", "Less by", "Client and worker CPU", "Servers' CPU", "History")
     for name, taken in seconds.items():
-        print(f"| {name} | {(taken - bare) * 1000:.0f} ms | {ratios[name]:.1f}x | {loads[name]} |")
-    return all(ratio >= TARGET for name, ratio in ratios.items() if name != BASELINE)
-
-
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--quick", action="store_true", help="Fewer runs, and no verdict.")
-if parser.parse_args().quick:
-    asyncio.run(main(rounds=1, at_once=4))
-elif not asyncio.run(main(rounds=7, at_once=30)):
-    sys.exit(f"The overhead is not {TARGET}x less.")
+        row(name, f"{(taken - bare) * 1000:.0f} ms", f"{ratios[name]:.1f}x", *loads[name])
+    is_met = quick or all(ratio >= TARGET for name, ratio in ratios.items() if name != BASELINE)
+    return None if is_met else f"The overhead is not {TARGET}x less."

@@ -1,32 +1,18 @@
-"""The demo's tools. They do real work, offline, with the standard library alone.
+"""The demo's tools. They do real work, offline.
 
 Try: ferrule run examples/demo/tools.py "Which day of the week was 20 July 1969?" --model local
 """
 
-import ast
 import datetime
-import decimal
 import difflib
 import itertools
 import math
-import operator
-from fractions import Fraction
 from pathlib import Path
 
-from ferrule import ToolError, tool
+from ferrule import ToolError, sandbox, tool
 
 PROJECT = Path(__file__).resolve().parents[2]
 MAX_PRIME_POSITION = 1_000_000
-MAX_BITS = 10_000
-OPERATORS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-}
 
 
 @tool(effect="read")
@@ -93,36 +79,4 @@ def calculate(expression: str) -> str:
     Args:
         expression: Numbers with + - * / ** and brackets.
     """
-    try:
-        value = _evaluate(ast.parse(expression.strip().replace("^", "**"), mode="eval").body)
-    except ZeroDivisionError:
-        raise ToolError("The expression divides by zero.", "undefined") from None
-    except (SyntaxError, ValueError, RecursionError):
-        raise ToolError(
-            "That is not plain arithmetic.", "bad_expression", "Use only numbers, + - * / ** and brackets."
-        ) from None
-    if value.denominator == 1:
-        return str(value)
-    quotient = decimal.Decimal(value.numerator) / value.denominator
-    return str(quotient) if quotient == value else f"{value} (about {quotient:.10g})"
-
-
-def _evaluate(node: ast.expr) -> Fraction:
-    match node:
-        case ast.Constant(int() | float() as number):
-            return Fraction(str(number))
-        case ast.UnaryOp(ast.USub(), operand):
-            return -_evaluate(operand)
-        case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
-            first, second = _evaluate(left), _evaluate(right)
-            is_power = isinstance(sign, ast.Pow)
-            if is_power and second.denominator != 1:
-                raise ToolError("A root has no exact value.", "inexact", "Use a whole exponent.")
-            if (_bits(first) * abs(second) if is_power else _bits(first) + _bits(second)) > MAX_BITS:
-                raise ToolError("The result would be too large.", "too_large")
-            return Fraction(OPERATORS[type(sign)](first, second))
-    raise ValueError("not arithmetic")
-
-
-def _bits(value: Fraction) -> int:
-    return max(value.numerator.bit_length(), value.denominator.bit_length())
+    return sandbox.calculator(expression)

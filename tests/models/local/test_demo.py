@@ -27,8 +27,6 @@ REQUEST = "Find the 1000th prime and the 2000th prime, then multiply them."
         ("nth_prime", [6], 13),
         ("nth_prime", [1_000_000], 15_485_863),
         ("calculate", ["0.1 + 0.2"], "0.3"),
-        ("calculate", ["-2^64 + 1"], "-18446744073709551615"),
-        ("calculate", ["1 / 3"], "1/3 (about 0.3333333333)"),
         ("weekday", [datetime.date(1969, 7, 20)], "Sunday"),
         ("days_between", [datetime.date(2024, 2, 1), datetime.date(2024, 3, 1)], 29),
         ("count_words", ["examples/demo/tools.py"], len(Path(DEMO["__file__"]).read_text().split())),
@@ -42,9 +40,6 @@ def test_the_tools_are_right(name: str, arguments: list[Any], expected: object) 
     ("name", "argument", "code"),
     [
         ("nth_prime", 0, "out_of_range"),
-        ("calculate", "9 ** 9 ** 9", "too_large"),
-        ("calculate", "1 / 0", "undefined"),
-        ("calculate", "len('abc')", "bad_expression"),
         ("count_words", "../outside.txt", "forbidden"),
         ("count_words", ".", "not_found"),
     ],
