@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ferrule.agent.answers import Answers
 from ferrule.agent.budget import Budget
@@ -16,10 +16,9 @@ from ferrule.agent.output import ANSWER_TOOL, OutputType
 from ferrule.agent.recheck import Recheck
 from ferrule.agent.relay import Relay
 from ferrule.agent.result import Result
-from ferrule.agent.selection import Selector
 from ferrule.agent.window import Window
 from ferrule.errors import ModelError
-from ferrule.models import Model, ModelRequest, Offer, Reply, Text, ToolCall, ToolChoice
+from ferrule.models import ModelRequest, Offer, Reply, Text, ToolCall, ToolChoice
 from ferrule.models.markup import has_markup, split_markup
 from ferrule.models.model import AUTO, Retrying
 from ferrule.models.windows import is_too_long
@@ -30,17 +29,13 @@ from ferrule.runtime.run import Run
 from ferrule.runtime.tracing import traced_reply
 from ferrule.text import Json
 
+if TYPE_CHECKING:
+    from ferrule.agent.agent import Agent
+
 _MARKUP_WARNING = (
     "The model wrote a tool call as text, and it was not run, since it may be a quotation. "
     "Turn on the server's tool-call parser, or pass text_calls=True."
 )
-
-
-class Settings(NamedTuple):
-    model: Model
-    output: OutputType | None
-    text_calls: bool
-    selector: Selector
 
 
 class Loop:
@@ -51,8 +46,8 @@ class Loop:
     _offered: Offer | None = None
     """The tools in the last request, once there has been one."""
 
-    def __init__(self, settings: Settings, run: Run, history: History, listener: Listener | None) -> None:
-        self._model, self._output, self._text_calls, selector = settings
+    def __init__(self, agent: Agent[Any], run: Run, history: History, listener: Listener | None) -> None:
+        self._model, self._output, self._text_calls = agent.model, agent.output_type, agent.text_calls
         self._run, self._history, self._listener = run, history, listener
         self._start: Json = run.journal.start or {}
         self._budget = Budget(run)
@@ -65,7 +60,7 @@ class Loop:
             self._ask_for(self._output)
         if faithful := run.setup.policy.faithful:
             self._recheck = Recheck(run, faithful.retries, self._end, history)
-        self._window = Window(run, self._model, selector, history, self._request)
+        self._window = Window(run, self._model, agent.selector, history, self._request)
 
     def _ask_for(self, output: OutputType) -> None:
         run, request = self._run, self._request

@@ -46,14 +46,14 @@ class Selector:
             raise UsageError(
                 f"select must be True, False, a ToolIndex, or a function that makes one from tools, not {select!r}."
             )
-        self._select = select
+        self.select = select
         self._building = threading.Lock()
         self._built: Built | None = None
         self.finder = functools.cache(self._finder)
 
     def is_needed(self, offer: Offer, window: int | None, cap: int | None) -> bool:
-        if self._select is not None:
-            return self._select is not False and bool(offer.specs)
+        if self.select is not None:
+            return self.select is not False and bool(offer.specs)
         if cap and len(offer.specs) > cap:
             return True
         if window is None:
@@ -79,13 +79,13 @@ class Selector:
         with self._building:
             if self._built is None or self._built.tools is not catalog.tools:
                 names = {wire_name(tool.name): tool.name for tool in catalog.selectable}
-                self._built = Built(catalog.tools, self._index(catalog.selectable), names)
+                self._built = Built(catalog.tools, self.index_of(catalog.selectable), names)
             return self._built
 
-    def _index(self, tools: Sequence[Tool[..., Any]]) -> ToolIndex:
+    def index_of(self, tools: Sequence[Tool[..., Any]]) -> ToolIndex:
         from ferrule.select import ToolIndex
 
-        select = ToolIndex if isinstance(self._select, bool | None) else self._select
+        select = ToolIndex if isinstance(self.select, bool | None) else self.select
         index = select(tools) if callable(select) else select
         if missing := {tool.name for tool in tools} - {tool.name for tool in index.tools}:
             raise UsageError(

@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from ferrule.agent.driving import take
 from ferrule.errors import ToolError, UsageError
 from ferrule.models.model import Notice, Retrying, TextDelta
 from ferrule.names import wire_name
@@ -42,11 +43,11 @@ class SubAgent(Composite):
     def __init__(self, agent: Agent[Any], share: float, options: ToolOptions) -> None:
         if not (isinstance(share, int | float) and 0 < share <= 1):
             raise UsageError(f"share must be above 0 and at most 1, not {share!r}.")
-        self.agent, self._share, self.inner = agent, share, agent.runtime._tools
-        self.result_type = agent._output.kind if agent._output else str
+        self.agent, self._share, self.inner = agent, share, agent.runtime.listing.tools
+        self.result_type = agent.output_type.kind if agent.output_type else str
         self._names_tools = "description" not in options
         # One that cannot write is a read, so that several may work at once.
-        only_reads = not agent.runtime._toolsets and not any(each.is_write for each in self.inner)
+        only_reads = not agent.runtime.listing.toolsets and not any(each.is_write for each in self.inner)
         defaults: ToolOptions = {"name": agent.name, "effect": "read" if only_reads else "code"}
         super().__init__(_hand_over, **defaults | options)
         self.description = self.description_without(frozenset())
@@ -61,14 +62,14 @@ class SubAgent(Composite):
         agent, task = self.agent, call.arguments.values["task"]
         if not task.strip():
             raise ToolError("The task is empty.", "invalid_arguments", "Say what the agent is to do.")
-        own = agent.runtime._setup
+        own = agent.runtime.setup
         run = run_within(call, await self._tools(), self._limits(call), own.policy)
         run.deps = run.deps if own.deps is None else own.deps
         if own.secrets is not os.environ:
             run.setup.secrets = own.secrets
         learn_declared_secrets(run)
         run.emit = run.emit and functools.partial(_pass_on, call)
-        result = await agent._take(run, task, {}, None)
+        result = await take(agent, run, task, {})
         if result.status == "paused":
             raise Waiting(result.pending)
         if result.status == "stopped":
@@ -85,7 +86,7 @@ class SubAgent(Composite):
 
     async def _tools(self) -> Sequence[Tool[..., Any]]:
         """Its own, and then those that its toolsets have now."""
-        listed = (await self.agent.runtime._current_catalog()).tools[len(self.inner) :]
+        listed = (await self.agent.runtime.listing.catalog()).tools[len(self.inner) :]
         for change in self._changes:
             listed = [change(each) for each in listed]
         return [*self.inner, *listed]

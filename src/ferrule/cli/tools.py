@@ -10,6 +10,7 @@ import click
 import jiter
 
 from ferrule import Agent, Tool
+from ferrule.bridge import run_sync
 from ferrule.cli.asking import ask, say_how_to_answer
 from ferrule.cli.loading import (
     SERVER_SUFFIXES,
@@ -102,7 +103,7 @@ def _index_of(file: Path, *, keywords: bool) -> ToolIndex:
     elif keywords:
         listed = found.runtime.tools
     else:
-        return found._selector.built_for(found.runtime._listed_catalog()).ranking
+        return found.selector.built_for(run_sync(found.runtime.listing.catalog())).ranking
     return ToolIndex(listed, embedder=None if keywords else "auto")
 
 

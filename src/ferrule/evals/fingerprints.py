@@ -84,16 +84,9 @@ def _parts(value: Any) -> Any:
         within = [getattr(value, "agent", None), getattr(value, "inner", ())]
         return [value.parameters, value.function, options, value.roles.declared, within]
     if isinstance(value, Agent):
-        output = value._output and (value._output.spec, value._output.retries)
-        public = {name: each for name, each in vars(value).items() if name[0] != "_" and name != "runtime"}
-        return [
-            public,
-            output,
-            value._text_calls,
-            value._selector._select,
-            value._summarizer,
-            value.runtime._setup.policy,
-        ]
+        output = value.output_type and (value.output_type.spec, value.output_type.retries)
+        parts = {"output_type": output, "selector": value.selector.select, "runtime": value.runtime.setup.policy}
+        return vars(value) | parts | {"conversations": None}
     if isinstance(value, HostedModel):
         return [value.name, str(value._endpoint.url), value._target.options, value._target.profile, value._price]
     if isinstance(value, FallbackModel):

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import copy
-import dataclasses
 import threading
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ferrule.agent import Agent
-from ferrule.agent.conversation import Conversations
 from ferrule.agent.selection import Select, Selector
 from ferrule.evals.emulation import Emulation
 from ferrule.policy.secrets import SecretSource
 from ferrule.runtime import Runtime
-from ferrule.runtime.catalog import Catalog, tools_behind
-from ferrule.runtime.sessions import Sessions
+from ferrule.runtime.catalog import tools_behind
 from ferrule.select import ToolIndex
-from ferrule.store import open_store
 from ferrule.tools import Tool
 
 Indexes: TypeAlias = dict[tuple[str, ...], ToolIndex]
@@ -34,36 +28,30 @@ class _SharingSelector(Selector):
         super().__init__(select)
         self._indexes = indexes
 
-    def _index(self, tools: Sequence[Tool[..., Any]]) -> ToolIndex:
+    def index_of(self, tools: Sequence[Tool[..., Any]]) -> ToolIndex:
         key = tuple(tool.fingerprint for tool in tools)
         with _INDEXING:
             if key not in self._indexes:
                 self._indexes.clear()
-                self._indexes[key] = super()._index(tools)
+                self._indexes[key] = super().index_of(tools)
             return self._indexes[key]
 
 
 async def tools_of(runtime: Runtime) -> Sequence[Tool[..., Any]]:
     """With those of its toolsets."""
-    return (await runtime._current_catalog()).tools
+    return (await runtime.listing.catalog()).tools
 
 
 def isolated(
     agent: Agent[Any], tools: Sequence[Tool[..., Any]], emulation: Emulation, indexes: Indexes | None = None
 ) -> Agent[Any]:
     """It keeps the policy and the limits. Its journal, cache and rate limits are in a store of its own, in memory."""
-    setup = agent.runtime._setup
-    runtime = copy.copy(agent.runtime)
-    runtime._tools, runtime._toolsets = [emulation.stand_in(tool) for tool in tools], []
-    for each in (each for tool in runtime._tools for each in (tool, *tools_behind(tool))):
+    stand_ins = [emulation.stand_in(tool) for tool in tools]
+    for each in (each for tool in stand_ins for each in (tool, *tools_behind(tool))):
         if each.secrets and not emulation.may_run(each):
-            each.secrets = _secrets_kept(each, setup.secrets)
-    runtime._setup = dataclasses.replace(setup, approver=None, notify=None, scrubbers=OrderedDict(), flights={})
-    runtime._fixed_store, runtime._sessions = open_store("memory"), Sessions()
-    runtime._catalog = Catalog(runtime._tools, setup.policy)
-    other = copy.copy(agent)
-    other.runtime, other._conversations = runtime, Conversations()
-    other._selector = _SharingSelector(agent._selector._select, {} if indexes is None else indexes)
+            each.secrets = _secrets_kept(each, agent.runtime.setup.secrets)
+    other = agent.isolated(stand_ins)
+    other.selector = _SharingSelector(agent.selector.select, {} if indexes is None else indexes)
     return other
 
 

@@ -101,7 +101,7 @@ class _Replay(Evaluation):
     def _player(self, trial: Trial, agent: Agent[Any], emulation: Emulation) -> Player:
         assert trial.case.recording is not None
         agent.model = _RecordedModel(trial.case.recording, agent.model.window)
-        agent._summarizer = None  # It may be a model, and only a model would read what it wrote.
+        agent.summarizer = None  # It may be a model, and only a model would read what it wrote.
         return _RecordedPerson(trial, agent, emulation, trial.case.user or self._options.get("user"))
 
     async def _assess(self, player: Player, result: CaseResult) -> None:

@@ -59,7 +59,7 @@ class Trial:
 
     @property
     def deps(self) -> Any:
-        return self.agent.runtime._setup.deps
+        return self.agent.runtime.setup.deps
 
     @property
     def outcomes(self) -> list[Outcome]:

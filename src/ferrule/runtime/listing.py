@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -21,28 +22,36 @@ class Listing:
     must not stop every run: the tool that no longer fits is left out."""
 
     def __init__(self, tools: Sequence[Tool[..., Any]], toolsets: Sequence[Toolset], policy: Policy) -> None:
-        self._tools, self._toolsets, self._policy = tools, toolsets, policy
-        self._last: tuple[list[tuple[Tool[..., Any], ...]], Catalog] | None = None
+        self.tools, self.toolsets, self._policy = tools, toolsets, policy
+        self._listings: list[tuple[Tool[..., Any], ...]] | None = None
         self._is_checked = False
 
+    @functools.cached_property
+    def latest(self) -> Catalog:
+        """As it was last listed. Until then it has no tool of any toolset."""
+        catalog = Catalog(self.tools, self._policy)
+        if not self.toolsets:
+            catalog.check_references()
+        return catalog
+
     async def catalog(self) -> Catalog:
-        if len(self._toolsets) == 1:
-            listings = [tuple(await self._toolsets[0].list_tools())]
+        if len(self.toolsets) == 1:
+            listings = [tuple(await self.toolsets[0].list_tools())]
         else:
-            listings = list(map(tuple, await asyncio.gather(*(each.list_tools() for each in self._toolsets))))
-        if (last := self._last) is None or last[0] != listings:
-            self._last = last = (listings, self._built(listings, last[1] if last else None))
-        return last[1]
+            listings = list(map(tuple, await asyncio.gather(*(each.list_tools() for each in self.toolsets))))
+        if listings and listings != self._listings:
+            self.latest, self._listings = self._built(listings, self.latest if self._listings else None), listings
+        return self.latest
 
     def _built(self, listings: list[tuple[Tool[..., Any], ...]], last: Catalog | None) -> Catalog:
         # Sorted, so that a server which reorders its tools does not void the provider's cache.
         listed = [tool for listing in listings for tool in sorted(listing, key=lambda each: each.name)]
-        tools = [*self._tools, *(self._fitting(listed, last) if last else listed)]
+        tools = [*self.tools, *(self._fitting(listed, last) if last else listed)]
         if last and tools == last.tools:
             return last
         catalog = Catalog(tools, self._policy)
         if not self._is_checked:
-            is_whole = not any(getattr(each, "is_incomplete", False) for each in self._toolsets)
+            is_whole = not any(getattr(each, "is_incomplete", False) for each in self.toolsets)
             try:
                 catalog.check_references()
             except UsageError as error:
@@ -56,7 +65,7 @@ class Listing:
     def _fitting(self, listed: list[Tool[..., Any]], last: Catalog) -> list[Tool[..., Any]]:
         """A name stays with the tool that had it, so a newcomer cannot take another's place."""
         established = set(last.tools)
-        holders = {wire_name(tool.name): tool for tool in (*self._tools, *filter(established.__contains__, listed))}
+        holders = {wire_name(tool.name): tool for tool in (*self.tools, *filter(established.__contains__, listed))}
         fitting = []
         for tool in listed:
             try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -68,22 +69,18 @@ class Runtime:
             raise UsageError(f"tools must be a list, as in [{getattr(tools, '__name__', 'search')}].")
         listed = list(tools)
         self.limits = checked(limits) or Limits()
-        self._toolsets = [each for each in listed if isinstance(each, Toolset)]
-        self._tools = [as_tool(each) for each in listed if not isinstance(each, Toolset)]
-        self._setup = Setup(Policy(policy), approver, notify, os.environ if secrets is None else secrets, deps)
-        self._catalog = Catalog(self._tools, self._setup.policy)
-        self._listing = Listing(self._tools, self._toolsets, self._setup.policy)
-        if not self._toolsets:
-            self._catalog.check_references()
-        warn_of_undeclared(self._tools)
-        self._fixed_store = None if store is None else open_store(store)
+        own = [as_tool(each) for each in listed if not isinstance(each, Toolset)]
+        self.setup = Setup(Policy(policy), approver, notify, os.environ if secrets is None else secrets, deps)
+        self.listing = Listing(own, [each for each in listed if isinstance(each, Toolset)], self.setup.policy)
+        warn_of_undeclared(self.listing.latest.tools)
+        self.given_store = None if store is None else open_store(store)
         self._default_store: tuple[str | None, Store] | None = None
         self._sessions = Sessions()
 
     @property
     def store(self) -> Store:
-        if self._fixed_store is not None:
-            return self._fixed_store
+        if self.given_store is not None:
+            return self.given_store
         # Looked up each time, so that a runtime made at import still gets each test's own store.
         location = os.environ.get("FERRULE_STORE")
         if self._default_store is None or self._default_store[0] != location:
@@ -128,12 +125,12 @@ class Runtime:
         sources, finish = read_calls(calls)
         if not sources and not said:
             return []
-        run_id = run_id or f"{self._setup.token}-{digest(repr(user).encode())[:8]}"
+        run_id = run_id or f"{self.setup.token}-{digest(repr(user).encode())[:8]}"
         async with self._sessions.open(self.store, run_id, user, tags) as journal:
             record_words(journal, said)
             if not sources:
                 return []
-            run = await self._begin(journal, user, deps=deps, emit=on_event and harmless(on_event))
+            run = await begin(self, journal, user, deps=deps, emit=on_event and harmless(on_event))
             run.repeat_seconds = REPEAT_SECONDS
             note_definitions(run)
             step = step_for(journal, sources)
@@ -166,7 +163,7 @@ class Runtime:
         self, id: str, by: str, *, arguments: Json | None = None, reason: str | None = None, user: str | None = ANYONE
     ) -> Request:
         """Let the call run when its run is next resumed. `arguments` changes those named, and is checked again."""
-        return await desk.decide(self.store, id, Decision(True, by, reason, arguments), user, self._catalog)
+        return await desk.decide(self.store, id, Decision(True, by, reason, arguments), user, self.listing.latest)
 
     async def deny(self, id: str, by: str, *, reason: str | None = None, user: str | None = ANYONE) -> Request:
         """Refuse the call. The model reads the reason."""
@@ -189,7 +186,7 @@ class Runtime:
         desk.require_person(by)
         require_text(run_id=run_id)
         async with leased(self.store, run_id, user) as journal:
-            return await undo(await self._begin(journal, (journal.start or {})["user"], deps=deps), key, by)
+            return await undo(await begin(self, journal, (journal.start or {})["user"], deps=deps), key, by)
 
     async def events(self, run_id: str, *, user: str | None = ANYONE) -> Sequence[Event]:
         """A run's journal. It holds every result whole."""
@@ -200,6 +197,15 @@ class Runtime:
         journal.require_owner(user)
         return events
 
+    def isolated(self, tools: Sequence[Tool[..., Any]]) -> Runtime:
+        """A copy with stand-ins for its tools. It keeps the policy, asks and tells nobody, and stores in memory."""
+        other, policy = copy.copy(self), self.setup.policy
+        other.setup = Setup(policy, None, None, self.setup.secrets, self.setup.deps)
+        other.given_store, other._sessions = open_store("memory"), Sessions()
+        other.listing = Listing(tools, [], policy)
+        other.listing.latest = Catalog(tools, policy)  # Unchecked, since a rule may name a tool that is left out.
+        return other
+
     execute_sync = sync(execute)
     pending_sync = sync(pending)
     approve_sync = sync(approve)
@@ -209,32 +215,29 @@ class Runtime:
     undo_sync = sync(undo)
     events_sync = sync(events)
 
-    async def _begin(
-        self,
-        journal: Journal,
-        user: str | None,
-        *,
-        limits: Limits | None = None,
-        deps: Any = None,
-        emit: Callable[[Any], None] | None = None,
-        lists: bool = True,
-    ) -> Run:
-        """Start work on a run whose lease the caller holds. This is for Ferrule's own ways in.
-
-        Work that calls no tool does without `lists`, and then no toolset's server is started or needed.
-        """
-        catalog = await self._current_catalog() if self._toolsets and lists else self._catalog
-        run = Run(self._setup, catalog, journal, user, limits or self.limits, deps, emit)
-        run.list_again = self._current_catalog
-        return begun(run)
-
     def _listed_catalog(self) -> Catalog:
-        return run_sync(self._current_catalog()) if self._toolsets else self._catalog
+        return run_sync(self.listing.catalog()) if self.listing.toolsets else self.listing.latest
 
-    async def _current_catalog(self) -> Catalog:
-        if self._toolsets:
-            self._catalog = await self._listing.catalog()
-        return self._catalog
+
+async def begin(
+    runtime: Runtime,
+    journal: Journal,
+    user: str | None,
+    *,
+    limits: Limits | None = None,
+    deps: Any = None,
+    emit: Callable[[Any], None] | None = None,
+    lists: bool = True,
+) -> Run:
+    """Start work on a run whose lease the caller holds.
+
+    Work that calls no tool does without `lists`, and then no toolset's server is started or needed.
+    """
+    listing = runtime.listing
+    catalog = await listing.catalog() if listing.toolsets and lists else listing.latest
+    run = Run(runtime.setup, catalog, journal, user, limits or runtime.limits, deps, emit)
+    run.list_again = listing.catalog
+    return begun(run)
 
 
 def begun(run: Run) -> Run:

@@ -88,7 +88,7 @@ class Activities:
 
     def _describe(self, error: Exception) -> str:
         text = str(error) if isinstance(error, FerruleError) else "".join(traceback.format_exception(error)).rstrip()
-        scrubbers = [each for agent in self._agents.values() for each in agent.runtime._setup.scrubbers.values()]
+        scrubbers = [each for agent in self._agents.values() for each in agent.runtime.setup.scrubbers.values()]
         return functools.reduce(lambda text, scrub: scrub(text), scrubbers, text)
 
 

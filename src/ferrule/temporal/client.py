@@ -11,6 +11,7 @@ from typing import Generic, TypedDict, Unpack
 import temporalio.client
 
 from ferrule.agent import Agent, Result
+from ferrule.agent.driving import enter
 from ferrule.agent.result import Output
 from ferrule.bridge import sync, sync_iterator
 from ferrule.errors import QueueError, RunBusyError, RunError, UnfinishedError, UsageError
@@ -65,7 +66,7 @@ class Client(Generic[Output]):
         if "deps" in options:
             raise UsageError("deps cannot travel to a worker. Give them to the Agent, in the file that workers load.")
         await self._connected()
-        journal = await self.agent._enter(prompt, {**options, "deps": None}, self._queue)
+        journal = await enter(self.agent, prompt, {**options, "deps": None}, self._queue)
         self._require_own_agent(journal)
         await self._enqueue(journal)
         if after := options.get("after"):  # If it was paused, its workflow can end now rather than at its timer.

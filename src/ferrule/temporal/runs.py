@@ -7,6 +7,7 @@ from typing import Any
 
 from ferrule.agent import Agent, Result
 from ferrule.agent.conversation import close
+from ferrule.agent.driving import take
 from ferrule.agent.ending import why_paused
 from ferrule.errors import FerruleError, ModelError, OutputError, RunError
 from ferrule.models import Reply
@@ -14,6 +15,8 @@ from ferrule.policy import Request
 from ferrule.runtime import Outcome
 from ferrule.runtime.journal import Journal
 from ferrule.runtime.leases import leased
+from ferrule.runtime.run import Run
+from ferrule.runtime.runtime import begin
 from ferrule.runtime.spending import Spending
 
 _LONGEST_WAIT = 30 * 24 * 3600
@@ -31,19 +34,27 @@ def seconds_to_wait(journal: Journal) -> float:
 async def end_for_good(agent: Agent[Any], run_id: str) -> None:
     async with leased(agent.runtime.store, run_id) as journal:
         if not journal.is_over:
-            run = await agent.runtime._begin(journal, (journal.start or {})["user"], limits=agent.limits, lists=False)
-            await close(run, "cancelled", "It was cancelled. To take it up again, start a new run with after=.")
+            await close(
+                await _idle(agent, journal),
+                "cancelled",
+                "It was cancelled. To take it up again, start a new run with after=.",
+            )
+
+
+async def _idle(agent: Agent[Any], journal: Journal) -> Run:
+    """For work that calls no tool, and so needs no server."""
+    return await begin(agent.runtime, journal, (journal.start or {})["user"], limits=agent.limits, lists=False)
 
 
 async def result_of(agent: Agent[Any], journal: Journal) -> Result[Any]:
     """That of a run which is over, paused or stopped. No model and no tool is called."""
     if journal.is_over:
-        return await agent._replay(journal)  # Which gives the output its type.
+        return await take(agent, await _idle(agent, journal), None, {})  # Which gives the output its type.
     status = journal.status
     result: Result[Any] = Result(status["status"], journal.run_id, Spending(journal, agent.limits).catch_up().usage)
     for step, record in journal.replies.items():
         reply = Reply.load(record)
-        result.text = "" if agent.runtime._setup.policy.guards_output else reply.answer
+        result.text = "" if agent.runtime.setup.policy.guards_output else reply.answer
         for index, call in enumerate(reply.calls):
             result.outcomes.append(outcome := _outcome(agent, journal, f"{step}.{index}", call.name))
             outcome.call_id = call.id
@@ -54,7 +65,7 @@ async def result_of(agent: Agent[Any], journal: Journal) -> Result[Any]:
 
 
 def _outcome(agent: Agent[Any], journal: Journal, key: str, name: str) -> Outcome:
-    entry = agent.runtime._catalog.find(name)
+    entry = agent.runtime.listing.latest.find(name)
     if record := journal.results.get(key):
         outcome = Outcome.load(record, entry.tool if entry else None)
     else:

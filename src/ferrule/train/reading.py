@@ -46,7 +46,7 @@ async def trajectory_of(
     runs, start = [outermost(events) for events in runs], runs[-1][0].data
     definitions = await _offered(runs, agent)
     names = [each.name for each in definitions]
-    output = agent._output.spec.parameters if agent._output else None
+    output = agent.output_type.spec.parameters if agent.output_type else None
     turns, outcomes, said = list[Turn](), list[Outcome](), [start.get("instructions") or ""]
     for events in runs:
         if not (prompt := events[0].data.get("prompt")):
@@ -173,8 +173,8 @@ def _as_released(replies: list[Turn], ending: Json, output: Json | None) -> list
 def _require_typed(replies: list[Turn], agent: Agent[Any]) -> None:
     """A run is done also when its fallback stood in for the answer."""
     try:
-        if agent._output and replies and not replies[-1].calls:
-            agent._output.parse(replies[-1].says, agent.limits)
+        if agent.output_type and replies and not replies[-1].calls:
+            agent.output_type.parse(replies[-1].says, agent.limits)
     except InvalidAnswer as error:
         raise Unfit("wrong answer", f"It does not fit the output type. {one_line(str(error), 200)}") from None
 
@@ -259,8 +259,8 @@ def inner_of(tool: Tool[..., Any]) -> list[str]:
 async def _offered(runs: Runs, agent: Agent[Any]) -> list[Definition]:
     """The tools that were ever on offer, as they are defined today."""
     names = (name for events in runs for event in events for name in event.data.get("offered", ()))
-    user, catalog = runs[-1][0].data["user"], await agent.runtime._current_catalog()
-    helpers = (agent._selector.finder(catalog.free_name(FINDER)), result_reader(catalog.free_name(READER)))
+    user, catalog = runs[-1][0].data["user"], await agent.runtime.listing.catalog()
+    helpers = (agent.selector.finder(catalog.free_name(FINDER)), result_reader(catalog.free_name(READER)))
     catalog, definitions = catalog.with_helpers(helpers), []
     for name in dict.fromkeys(names):
         if entry := catalog.permitted(name, user):

@@ -36,7 +36,7 @@ class Secrets:
     @classmethod
     async def of(cls, runtime: Runtime, user: str | None) -> Secrets:
         """With those that its tools declare. If a lookup raises, so does this, since nothing could be cleared."""
-        catalog, source = await runtime._current_catalog(), runtime._setup.secrets
+        catalog, source = await runtime.listing.catalog(), runtime.setup.secrets
         values = [
             source.get(name) if isinstance(source, Mapping) else await call_hook(source, name, user)
             for name in catalog.secret_names

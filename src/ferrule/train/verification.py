@@ -87,12 +87,12 @@ class Verifier(Evaluation):
 
     async def attempt(self, case: Case, model: Model) -> Player:
         player = await self._set_up(case, 0)
-        player.agent.model, selector = model, player.agent._selector
+        player.agent.model, selector = model, player.agent.selector
         # A teacher has room for any number of tools, but the small model will be offered a selection.
-        if selector._select is None and selector.is_needed(
-            player.agent.runtime._catalog.offer(player.user), None, None
+        if selector.select is None and selector.is_needed(
+            player.agent.runtime.listing.latest.offer(player.user), None, None
         ):
-            selector._select = True
+            selector.select = True
         await player.play()
         for fault in (player.trial.raised, player.emulation.fault):
             if isinstance(fault, ModelError):

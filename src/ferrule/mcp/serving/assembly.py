@@ -30,15 +30,15 @@ def assemble(
     port: int | None = None,
 ) -> Service:
     """`path` is the file that is served. For a Python file, `config` is empty."""
-    toolsets = [*(each for runtime in runtimes for each in runtime._toolsets), *upstreams_of(config, path, port)]
-    tools = [each for runtime in runtimes for each in runtime._tools]
+    toolsets = [*(each for runtime in runtimes for each in runtime.listing.toolsets), *upstreams_of(config, path, port)]
+    tools = [each for runtime in runtimes for each in runtime.listing.tools]
     if not (tools or toolsets):
         raise UsageError(f"{path} names no tools. Add a [servers.NAME] table, mcp_servers or python.")
     with at(path, "python"):
         main = _main(runtimes)
-    policy = policy_of(config, path, [runtime._setup.policy for runtime in runtimes])
+    policy = policy_of(config, path, [runtime.setup.policy for runtime in runtimes])
     limits = dataclasses.replace(main.limits, **config.limits.given())
-    setup, store = dataclasses.replace(main._setup, policy=policy), main.store
+    setup, store = dataclasses.replace(main.setup, policy=policy), main.store
     return Service(
         Shelf(tools, toolsets, policy, adjustments_of(config, path)),
         Calls(setup, store, limits, str(path.resolve()), config.frame),
@@ -57,8 +57,8 @@ def _main(runtimes: Sequence[Runtime]) -> Runtime:
 
 
 def _own(runtime: Runtime) -> tuple[Any, ...]:
-    setup = runtime._setup
-    return runtime._fixed_store, setup.approver, setup.notify, setup.secrets, setup.deps
+    setup = runtime.setup
+    return runtime.given_store, setup.approver, setup.notify, setup.secrets, setup.deps
 
 
 def users_by_token(config: Config, path: Path) -> dict[str | None, str]:

@@ -34,7 +34,7 @@ class Caller:
         theirs = [tool for tool in tools if runtime and tool in runtime.tools]
         if runtime:  # No person is to be asked, or told, about thousands of made-up calls.
             runtime = copy.copy(runtime)
-            runtime._setup = dataclasses.replace(runtime._setup, approver=None, notify=None)
+            runtime.setup = dataclasses.replace(runtime.setup, approver=None, notify=None)
         self._secrets = Secrets()
         self._own = Runtime([tool for tool in tools if tool not in theirs], store="memory")
         self._runtimes = {tool.name: runtime if runtime and tool in theirs else self._own for tool in tools}
