@@ -1,3 +1,5 @@
+import contextlib
+import datetime
 import json
 import time
 from typing import Annotated
@@ -101,9 +103,7 @@ def test_edited_arguments_run_and_the_model_is_told(bank):
     assert told(outcome) == ("paid 5", 'The approver changed the arguments to {"amount": 5, "memo": "rent"}.')
 
 
-@pytest.mark.parametrize(
-    ("amount", "verdict"), [(5000, "not_allowed"), ("many", "invalid_arguments"), (500, "approval")]
-)
+@pytest.mark.parametrize(("amount", "verdict"), [(5000, "not_allowed"), ("many", "approval"), (500, "approval")])
 def test_an_edit_is_checked_again(bank, amount, verdict):
     pay = tool(bank.pay, approval=lambda amount: "out_of_band" if amount > 100 else "always")
     runtime = Runtime(
@@ -112,6 +112,27 @@ def test_an_edit_is_checked_again(bank, amount, verdict):
         approver=lambda request: Decision(True, by="ana", arguments={"amount": amount}),
     )
     assert (verdicts(runtime.execute_sync([call("pay", amount=5)], user="ana")), bank.log) == ([verdict], [])
+
+
+@pytest.mark.parametrize("slip", ["tomorrow", "2030-02-31T10:00"])
+def test_a_slip_in_an_edit_made_without_the_tool_is_not_the_last_word(slip):
+    @tool(effect="irreversible")
+    def book(at: datetime.datetime):
+        return at.hour
+
+    runtime, calls = Runtime([book]), [call("book", at="2030-01-31T09:00")]
+    with contextlib.suppress(UsageError):
+        Runtime().approve_sync(runtime.execute_sync(calls)[0].request.id, by="ana", arguments={"at": slip})
+    request = runtime.execute_sync(calls)[0].request
+    assert ("edit could not be used" in request.reason) == (slip != "tomorrow")
+    Runtime().approve_sync(request.id, by="ana", arguments={"at": "2030-01-31T10:00"})
+    assert runtime.execute_sync(calls)[0].value == 10
+
+
+def test_the_approver_also_answers_for_a_call_that_waits_behind_another(bank):
+    runtime = Runtime(bank.tools, approver=lambda request: {1: None, 2: False, 3: True}[request.arguments["amount"]])
+    outcomes = runtime.execute_sync([call("pay", amount=amount) for amount in (1, 2, 3)])
+    assert (verdicts(outcomes), bank.log) == (["approval", "denied", "waiting"], [])
 
 
 def test_requests_expire(bank, monkeypatch):

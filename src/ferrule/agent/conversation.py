@@ -34,13 +34,13 @@ async def continue_from(run: Run, earlier_id: str) -> Json:
     """Close the run that is being continued. It returns the link to that run, for the new one's start."""
     store = run.journal.store
     async with leased(store, earlier_id, run.user) as journal:
-        if "prompt" not in (journal.start or ()):
+        if "prompt" not in journal.start:
             raise RunError(f"Run {earlier_id!r} was driven by execute(), so it has no conversation to continue.")
         by = run.journal.run_id
         await close(run.over(journal), "continued", f"Run {by!r} has continued it.", by=by)
         siblings = list(journal.continuations)
         journal.record("note", "", {"continued_by": by})
-        return {"after": earlier_id, "after_nonce": (journal.start or {})["nonce"], "siblings": siblings}
+        return {"after": earlier_id, "after_nonce": journal.start["nonce"], "siblings": siblings}
 
 
 @dataclass(slots=True)
@@ -75,14 +75,14 @@ class Conversations:
     async def history_before(self, run: Run) -> History:
         """The history before this run, which also inherits what it means for safety."""
         chain: list[Journal] = []
-        start = link = run.journal.start or {}
+        start = link = run.journal.start
         past = None
         while "after" in link and (past := self._recent.pop(link["after_nonce"], None)) is None:
             chain.append(await Journal.load(run.journal.store, link["after"]))
-            link = chain[-1].start or {}
+            link = chain[-1].start
         past = past or _Past()
         for journal in reversed(chain):
-            inherited = await _writes_of_siblings(journal, (journal.start or {}).get("siblings", ()))
+            inherited = await _writes_of_siblings(journal, journal.start.get("siblings", ()))
             past.doubtful |= {identity: write for identity, write in inherited.items() if write.happened is None}
             past.add(journal, run.limits.file_bytes)
         if run.catalog.has_identifiers:
@@ -101,7 +101,7 @@ class Conversations:
 async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[str, Write]:
     """Those of other runs that continued the same one, such as a failed attempt at this very message."""
     writes: dict[str, Write] = {}
-    start = journal.start or {}
+    start = journal.start
     for run_id in run_ids:
         if run_id == journal.run_id:
             continue
@@ -111,7 +111,7 @@ async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[
         finally:
             if release:
                 await release()
-        if sibling.start and sibling.start.get("after_nonce") == start["after_nonce"]:
+        if sibling.start.get("after_nonce") == start["after_nonce"]:
             for write in sibling.writes.like.values():
                 write.is_news, write.running = sibling.start["prompt"] == start["prompt"], release is None
             writes |= sibling.writes.like
@@ -120,7 +120,7 @@ async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[
 
 def _replay(history: History, journal: Journal, max_file_bytes: int) -> None:
     """Add a run that is over, just as the loop built it."""
-    if not (prompt := (journal.start or {})["prompt"]):
+    if not (prompt := journal.start["prompt"]):
         return  # A guardrail kept it from the model.
     if journal.was_too_large and not journal.replies:
         return  # The model never saw it, and with it no later message would fit either.

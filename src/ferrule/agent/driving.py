@@ -52,7 +52,7 @@ async def work(agent: Agent[Any], prompt: str | None, options: RunOptions, liste
             await journal.refresh()
         if prompt is None or journal.start:
             _require_same_run(journal, prompt, options)
-            user = (journal.start or {})["user"]
+            user = journal.start["user"]
         emit = listener.emit if listener else None
         run = await begin(agent.runtime, journal, user, limits=agent.limits, deps=options.get("deps"), emit=emit)
         return await take(agent, run, prompt, options, listener)
@@ -95,7 +95,7 @@ async def take(
 ) -> Result[Any]:
     """Drive a run of its own, or a part of its caller's."""
     run.window, run.is_agent, run.summarize = agent.limits.window or agent.model.window, True, agent.summarizer
-    if prompt is not None and run.journal.start is None:
+    if prompt is not None and not run.journal.start:
         run.journal.record("start", "", await _start(agent, run, prompt, options))
     note_definitions(run)
     return await traced_run(run, agent.name, _drive(agent, run, listener))
@@ -133,7 +133,7 @@ async def _start(agent: Agent[Any], run: Run, prompt: str, options: RunOptions) 
 async def _drive(agent: Agent[Any], run: Run, listener: Listener | None) -> Result[Any]:
     journal = run.journal
     try:
-        history = await agent.conversations.history_before(run) if "after" in (journal.start or ()) else History()
+        history = await agent.conversations.history_before(run) if "after" in journal.start else History()
         return await Loop(agent, run, history, listener).drive()
     except asyncio.CancelledError:
         if not is_braking():
@@ -160,7 +160,7 @@ def _prompt_digest(start: Json, prompt: str) -> str:
 
 def _require_same_run(journal: Journal, prompt: str | None, options: RunOptions) -> None:
     journal.require_owner(options.get("user"))
-    start = journal.start or {}
+    start = journal.start
     if "prompt" not in start:
         raise RunError(f"Run {journal.run_id!r} is driven by execute(). Give it its calls again there.")
     if prompt is None:

@@ -49,7 +49,7 @@ class Loop:
     def __init__(self, agent: Agent[Any], run: Run, history: History, listener: Listener | None) -> None:
         self._model, self._output, self._text_calls = agent.model, agent.output_type, agent.text_calls
         self._run, self._history, self._listener = run, history, listener
-        self._start: Json = run.journal.start or {}
+        self._start: Json = run.journal.start
         self._budget = Budget(run)
         self._end = Ending(run, self._output)
         self._call_ids = history.call_ids() if history.messages else set()
@@ -73,6 +73,8 @@ class Loop:
         elif mode == "tool":
             run.catalog = run.catalog.with_builtin(output.tool)
             request.streams_arguments = self._listener is not None
+            if run.setup.policy.guards_output or (run.outer and run.setup.policy.guards_results):
+                run.answer_tool = ANSWER_TOOL
 
     async def drive(self) -> Result[Any]:
         if not self._start["prompt"]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ferrule.models import Reply
 from ferrule.models.messages import size_of
 from ferrule.runtime import Outcome
-from ferrule.runtime.conduct import writes_within
+from ferrule.runtime.conduct import verdicts_within
 from ferrule.runtime.cutting import fair_shares
 from ferrule.runtime.handles import handle_of
 from ferrule.runtime.journal import Journal
@@ -21,7 +21,6 @@ _HEADINGS = {
     "doubtful": "Writes that ran, and returned what looks like an error",
     "denied": "Calls that were not approved",
 }
-_REFUSED = ("denied", "expired")
 _MOST_NAMED = 20
 """Tools under one heading, so that the note stays small however many there are."""
 
@@ -41,23 +40,10 @@ def deeds_of(journal: Journal, step: int, reply: Reply, outcomes: Sequence[Outco
             remark = " (with changes)" * ("remarks" in outcome.details or "arguments" in outcome.details)
             line = f"{call.name}({one_line(call.arguments, 160)}){remark} {handle_of(journal, key)}"
             deeds.append(Deed(verdict, call.name, line))
-        for verdict, inner in _verdicts_within(journal, key):
+        for verdict, inner in verdicts_within(journal, key):
             line = f"{inner['tool']}({one_line(written(inner['arguments']), 160)}) within {handle_of(journal, key)}"
             deeds.append(Deed(verdict, inner["tool"], line))
     return deeds
-
-
-def _verdicts_within(journal: Journal, key: str) -> Iterator[tuple[str, Json]]:
-    """On the calls that a sub-agent or a program made, each with its tool and arguments."""
-    for write in writes_within(journal, key):
-        if write.happened is None:
-            yield "unknown", write.intent.data
-        elif write.happened:
-            looks_failed = write.settled and write.settled.data["outcome"].get("looks_failed")
-            yield "doubtful" if looks_failed else "happened", write.intent.data
-    for inner, ask in journal.asks.items() if key in journal.scopes else ():
-        if inner.startswith(f"{key}/") and ask.verdict in _REFUSED:
-            yield "denied", ask.request.data
 
 
 def _verdict(journal: Journal, key: str, outcome: Outcome) -> str | None:
@@ -65,7 +51,7 @@ def _verdict(journal: Journal, key: str, outcome: Outcome) -> str | None:
         return "unknown" if outcome.status == "unknown" else "doubtful" if outcome.looks_failed else "happened"
     if outcome.repeats and outcome.repeats not in journal.writes.like:
         return "happened"  # In another attempt at this message, which the history does not hold.
-    return "denied" if (ask := journal.asks.get(key)) and ask.verdict in _REFUSED else None
+    return "denied" if (ask := journal.asks.get(key)) and ask.is_refused else None
 
 
 def extended(recap: Json | None, calls: int, deeds: Iterable[Deed], max_bytes: int) -> Json:

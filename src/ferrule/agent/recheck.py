@@ -39,7 +39,7 @@ class Recheck:
         from ferrule.faithfulness import check
 
         journal = self._run.journal
-        start, results = journal.start or {}, [each for each in self._end.outcomes if each.tool != ANSWER_TOOL]
+        start, results = journal.start, [each for each in self._end.outcomes if each.tool != ANSWER_TOOL]
         said = [start["prompt"], start.get("instructions", ""), *journal.trail.messages]
         said += journal.trail.origins.outside(journal.run_id)
         return [finding.message for finding in await call_hook(check, answer, results, said, timeout=None)]

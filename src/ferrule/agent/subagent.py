@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -10,17 +11,18 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from ferrule.agent.driving import take
+from ferrule.agent.output import InvalidAnswer
 from ferrule.errors import ToolError, UsageError
 from ferrule.models.model import Notice, Retrying, TextDelta
 from ferrule.names import wire_name
 from ferrule.runtime import Limits, Outcome
+from ferrule.runtime.composite import Composite, Waiting
 from ferrule.runtime.hooks import learn_declared_secrets
-from ferrule.runtime.nesting import Composite, Waiting, run_within
 from ferrule.runtime.progress import CallFinished, CallProgress, CallStarted
 from ferrule.runtime.results import render
-from ferrule.runtime.run import Call
+from ferrule.runtime.run import Call, Run
 from ferrule.runtime.spending import Spending
-from ferrule.text import shorten
+from ferrule.text import shorten, written
 from ferrule.tools.tool import Tool, ToolOptions
 
 if TYPE_CHECKING:
@@ -58,18 +60,29 @@ class SubAgent(Composite):
         names = [each.name for each in self.inner if wire_name(each.name) not in hidden][:_NAMED_TOOLS]
         return f"Hand a task to the {self.name} agent." + (f" Its tools: {', '.join(names)}." if names else "")
 
-    async def conduct(self, call: Call) -> Outcome:
-        agent, task = self.agent, call.arguments.values["task"]
-        if not task.strip():
-            raise ToolError("The task is empty.", "invalid_arguments", "Say what the agent is to do.")
-        own = agent.runtime.setup
-        run = run_within(call, await self._tools(), self._limits(call), own.policy)
+    def revive(self, value: Any) -> Any:
+        with contextlib.suppress(InvalidAnswer):
+            if output := self.agent.output_type:
+                return output.parse(written(value), self.agent.limits)
+        return value
+
+    async def enter(self, outer: Run, key: str) -> Run:
+        own = self.agent.runtime.setup
+        catalog = outer.catalog.inside(self, await self._tools(), own.policy)
+        run = outer.inside(key, self.name, catalog, self._limits(outer, key))
         run.deps = run.deps if own.deps is None else own.deps
         if own.secrets is not os.environ:
             run.setup.secrets = own.secrets
         learn_declared_secrets(run)
+        return run
+
+    async def conduct(self, call: Call) -> Outcome:
+        task = call.arguments.values["task"]
+        if not task.strip():
+            raise ToolError("The task is empty.", "invalid_arguments", "Say what the agent is to do.")
+        run = await self.enter(call.run, call.key)
         run.emit = run.emit and functools.partial(_pass_on, call)
-        result = await take(agent, run, task, {})
+        result = await take(self.agent, run, task, {})
         if result.status == "paused":
             raise Waiting(result.pending)
         if result.status == "stopped":
@@ -91,12 +104,12 @@ class SubAgent(Composite):
             listed = [change(each) for each in listed]
         return [*self.inner, *listed]
 
-    def _limits(self, call: Call) -> Limits:
+    def _limits(self, run: Run, key: str) -> Limits:
         """The lower of its own and its caller's, and of a budget only its share of what others have left."""
-        outer, own = call.run.limits, self.agent.limits
+        outer, own = run.limits, self.agent.limits
         allowed = {field.name: getattr(outer, field.name) for field in dataclasses.fields(Limits)}
         allowed |= {"window": None, "seconds": None}  # It has its own model, and its caller's clock runs anyway.
-        spent, mine = call.run.spending.catch_up(), Spending(call.run.journal.within(call.key), outer).catch_up()
+        spent, mine = run.spending.catch_up(), Spending(run.journal.within(key), outer).catch_up()
         if outer.tokens is not None:
             allowed["tokens"] = max(math.ceil((outer.tokens - spent.tokens + mine.tokens) * self._share), 1)
         if outer.cost is not None:

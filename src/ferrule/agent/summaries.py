@@ -64,7 +64,7 @@ class Summarizer:
         is_small = fits(outcome.text, min(self._over * BYTES_PER_TOKEN, run.shown_bytes))
         if is_small or outcome.status != "ok" or call.is_builtin or (not call.refusal and call.tool.ends_run):
             return None
-        question = cut((run.journal.start or {})["prompt"], _LONGEST_QUESTION, lambda _: "")
+        question = cut(run.journal.start["prompt"], _LONGEST_QUESTION, lambda _: "")
         advice = advice_on(run, handle_of(run.journal, call.key))
         max_bytes = min(self._tokens * BYTES_PER_TOKEN, run.shown_bytes)
         try:

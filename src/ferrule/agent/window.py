@@ -40,7 +40,7 @@ class Window:
 
     def __init__(self, run: Run, model: Model, selector: Selector, history: History, request: ModelRequest) -> None:
         self._run, self._model, self._history, self._request = run, model, history, request
-        self._question: str = (run.journal.start or {})["prompt"]
+        self._question: str = run.journal.start["prompt"]
         self._offering = Offering(run, history, selector, model)
         self._instructions_size = size_of(request.instructions or "")
         if request.output:

@@ -41,7 +41,7 @@ async def prune(store: Store, older_than: float, *, by: str, dry_run: bool = Fal
 
     async def delete() -> None:
         if doomed and not dry_run:
-            if record.start is None:
+            if not record.start:
                 record.record("start", "", {"user": by, "is_pruning": True})
                 record.record("status", "", {"status": "done"})
             await store.delete(
@@ -70,12 +70,12 @@ async def prune(store: Store, older_than: float, *, by: str, dry_run: bool = Fal
             except TamperedError:
                 reason = "its record is damaged"
             if reason or journal.updated >= cutoff:
-                needed.add((journal.start or {}).get("after", ""))
-                if is_old and reason and not (journal.start or {}).get("is_pruning"):
+                needed.add(journal.start.get("after", ""))
+                if is_old and reason and not journal.start.get("is_pruning"):
                     report.kept[summary.run_id] = reason
             else:
                 doomed[str(summary.number)] = summary.run_id
-                nonces.append((journal.start or {})["nonce"])
+                nonces.append(journal.start["nonce"])
             if len(doomed) >= _AT_ONCE:
                 await delete()
         await delete()
@@ -88,7 +88,7 @@ prune_sync = sync(prune)
 
 
 def _reason_to_keep(journal: Journal, needed: set[str]) -> str | None:
-    if (journal.start or {}).get("is_pruning"):
+    if journal.start.get("is_pruning"):
         return "it accounts for deleted runs"
     if journal.run_id in needed:
         return "a later run continues it"
@@ -96,6 +96,6 @@ def _reason_to_keep(journal: Journal, needed: set[str]) -> str | None:
         return "the outcome of a write is unknown"
     for key, ask in journal.asks.items():
         is_open = ask.verdict is None and ask.request.data["expires"] > time.time()
-        if is_open or (ask.verdict == "approved" and key not in journal.results):
+        if is_open or (ask.verdict == "approved" and {key, key.partition("/")[0]}.isdisjoint(journal.results)):
             return "a request is pending" if is_open else "an approved call has not run yet"
     return None

@@ -7,13 +7,10 @@ import copy
 import jiter
 
 from ferrule.errors import Blocked, ToolError
-from ferrule.models import ToolCall
 from ferrule.models.messages import Finish
-from ferrule.runtime.catalog import Entry
 from ferrule.runtime.hooks import ask_companion, check_failed, guard
-from ferrule.runtime.journal import step_of
-from ferrule.runtime.run import Call, Run
-from ferrule.store import Event
+from ferrule.runtime.journal import Ask
+from ferrule.runtime.run import Call
 from ferrule.text import Json
 from ferrule.tools.arguments import cut_off, parse_arguments
 
@@ -30,7 +27,7 @@ def admit(call: Call, finish: Finish = "stop") -> None:
         if finish != "stop":
             _refuse_unfinished(call, finish)
         if ask := run.journal.asks.get(call.key):
-            propose(call, ask.request.data["proposed"] | ask.edits)
+            propose_edited(call, ask)
         else:
             limits = run.limits
             call.bind(parse_arguments(text, max_bytes=limits.argument_bytes, max_depth=limits.argument_depth), text)
@@ -53,12 +50,14 @@ def propose(call: Call, data: Json) -> None:
     call.proposed = call.arguments.data
 
 
-def recall(run: Run, entry: Entry, intent: Event, attempt_key: str) -> Call:
-    """The call that a write was, with the arguments that it ran on."""
-    key = intent.data["call"]
-    call = Call(run, step_of(key), key, ToolCall("", entry.tool.name, "")).to(entry, attempt_key)
-    propose(call, intent.data["arguments"])
-    return call
+def propose_edited(call: Call, ask: Ask) -> None:
+    """An edit that the tool cannot take is a slip, so it is put to the approver again rather than to the model."""
+    proposed = ask.request.data["proposed"]
+    try:
+        propose(call, proposed | ask.edits)
+    except ToolError as slip:
+        propose(call, proposed)
+        ask.decision = {"verdict": "void", "reason": f"The last answer's edit could not be used. {slip.message}"}
 
 
 def _refuse_unfinished(call: Call, finish: Finish) -> None:
@@ -87,13 +86,15 @@ async def authorize(call: Call) -> None:
         if "check" in tool.companions and (verdict := await ask_companion(call, "check")) not in (None, True):
             call.quotes_tool = isinstance(verdict, str) and bool(verdict)
             raise Blocked(verdict if call.quotes_tool else f"The arguments fail the check of {tool.name}.")
-    except Blocked as refusal:
-        raise ToolError(f"{refusal} Nothing ran.", "not_allowed", _DO_NOT_EVADE) from None
-    except ToolError:
-        raise
     except Exception as error:
-        raise check_failed(call, "check", error) from None
+        raise refusal_for(call, "check", error) from None
     if call.arguments.data != call.proposed:
         call.details["arguments"] = call.arguments.data
     else:  # An approver may have edited what a rule had rewritten.
         call.details.pop("arguments", None)
+
+
+def refusal_for(call: Call, what: str, error: Exception) -> ToolError:
+    if isinstance(error, Blocked):
+        return ToolError(f"{error} Nothing ran.", "not_allowed", _DO_NOT_EVADE)
+    return error if isinstance(error, ToolError) else check_failed(call, what, error)

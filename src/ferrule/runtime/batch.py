@@ -93,17 +93,20 @@ class Batch:
             await self._join()
         return [self._outcomes[call] for call in calls]
 
-    async def give_up(self, sources: Sequence[ToolCall]) -> list[Outcome]:
+    async def run_and_close(self, sources: Sequence[ToolCall], finish: Finish = "stop") -> list[Outcome]:
+        try:
+            return await self.run(sources, finish)
+        finally:
+            await self.close()
+
+    async def give_up(self, sources: Sequence[ToolCall]) -> None:
         """Close every call without running anything, saying whether it never ran or is unknown."""
-        outcomes = []
         for index, source in enumerate(sources):
             call = self._call(index, source)
             end = "finish." if call.key in self._run.journal.scopes else "run. It never ran."
             call.refusal = ToolError(f"The conversation moved on before this call could {end}", "not_run")
-            if (outcome := self._recorded(call)) is None:
-                outcome = await process(call)
-            outcomes.append(outcome)
-        return outcomes
+            if self._recorded(call) is None:
+                await process(call)
 
     def _call(self, index: int, source: ToolCall) -> Call:
         return Call(self._run, self._step, f"{self._run.journal.prefix}{self._step}.{index}", source)
@@ -111,10 +114,7 @@ class Batch:
     def _adopt(self, index: int, source: ToolCall, finish: Finish) -> Call:
         if index < len(self._early):
             call = self._early[index]
-            is_same = (call.source.name, call.source.arguments.strip()) == (
-                source.name,
-                source.arguments.strip(),
-            )
+            is_same = call.source.name == source.name and call.source.arguments.strip() == source.arguments.strip()
             if is_same and finish in ("stop", "length") and call.confirmed:
                 call.source = source
                 call.confirmed.set_result(None)
@@ -164,7 +164,7 @@ class Batch:
             self._gate = gate._replace(pending=gate.pending or name)
             if call.is_write and self._read_gate is OPEN:
                 self._read_gate = Gate(pending=name)
-        elif call.is_write and ask and ask.verdict in ("denied", "expired"):
+        elif call.is_write and ask and ask.is_refused:
             self._gate = gate._replace(denied=gate.denied or name)
         elif call.is_write and (outcome.looks_failed or not (outcome.status == "ok" or outcome.repeats)):
             self._gate = gate._replace(failed=gate.failed or name)

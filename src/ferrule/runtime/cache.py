@@ -9,7 +9,7 @@ import time
 from ferrule.runtime.execute import Execution
 from ferrule.runtime.hooks import check_failed
 from ferrule.runtime.outcome import Outcome
-from ferrule.runtime.results import is_good
+from ferrule.runtime.results import is_good, scrub
 from ferrule.runtime.run import Call
 from ferrule.runtime.stamps import stamp_of_function, stamp_of_value
 from ferrule.store.events import Cached
@@ -62,16 +62,14 @@ async def through_cache(call: Call, execution: Execution) -> Outcome:
     while (leader := flights.get(flight_key)) is not None:
         await asyncio.wait([leader])
         if (record := leader.result()) is not None:
-            call.details["cached"] = 0
-            return Outcome.load(record, tool)
+            return _hit(call, record, 0)
     flight: asyncio.Future[Json | None] = loop.create_future()
     flights[flight_key] = flight
     record = None
     try:
         began = time.time()
         if tool.ttl and (entry := await store.cached(key)) and 0 <= began - entry.at < tool.ttl:
-            call.details["cached"], record = round(began - entry.at, 3), entry.data
-            return Outcome.load(record, tool)
+            return _hit(call, record := entry.data, began - entry.at)
         outcome = await execution.run()
         # A failure may be this user's alone.
         if (good := is_good(call, outcome)) or not tool.shared:
@@ -89,6 +87,11 @@ async def stale_result(call: Call) -> Outcome | None:
     entry = await call.run.journal.store.cached(call.cache_key)
     if entry is None or (age := time.time() - entry.at) > call.tool.stale:
         return None
-    call.details["cached"] = round(age, 3)
     call.remarks.append(f"Stale: {call.name} is failing, so this is its result from {age:,.0f} s ago.")
-    return Outcome.load(entry.data, call.tool)
+    return _hit(call, entry.data, age)
+
+
+def _hit(call: Call, record: Json, age: float) -> Outcome:
+    """Whoever made the entry may not have known this user's secrets."""
+    call.details["cached"] = round(age, 3)
+    return scrub(Outcome.load(record, call.tool), call.run.scrubber)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +13,7 @@ from ferrule.tools import Tool
 
 if TYPE_CHECKING:
     from ferrule.runtime.outcome import Outcome
-    from ferrule.runtime.run import Call
+    from ferrule.runtime.run import Call, Run
 
 _OPTIONS = frozenset(
     {"name", "description", "summary", "examples", "pinned", "tags", "version", "deprecated", "ends_run", "independent"}
@@ -36,6 +37,11 @@ class Composite(Tool[..., Any]):
     inner: Sequence[Tool[..., Any]] = ()
     """The tools that it may call."""
     result_type: Any = str
+
+    async def enter(self, outer: Run, key: str) -> Run:
+        """What the calls within call `key` are made in. Their writes are also reconciled and undone in it."""
+        limits = dataclasses.replace(outer.limits, tokens=None, cost=None)
+        return outer.inside(key, self.name, outer.catalog.inside(self, self.inner, None), limits)
 
     async def conduct(self, call: Call) -> Outcome:
         """Do the work, or raise `Waiting` or `ToolError`. After a pause or a crash it is called again."""

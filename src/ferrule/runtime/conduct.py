@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 
 from ferrule.errors import StoreError, ToolError
 from ferrule.runtime.composite import Composite, Waiting
 from ferrule.runtime.hooks import log_fault
 from ferrule.runtime.journal import Journal
-from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.progress import CallStarted
 from ferrule.runtime.quotas import spend
 from ferrule.runtime.results import scrub
 from ferrule.runtime.run import Call
+from ferrule.text import Json
 
-_FATES = {True: "happened", None: "may or may not have happened"}
+_FATES = {"happened": "happened", "unknown": "may or may not have happened", "denied": "was not approved"}
 
 
 async def conduct(call: Call, tool: Composite) -> Outcome:
@@ -59,36 +60,29 @@ async def conduct(call: Call, tool: Composite) -> Outcome:
 def _left_undone(call: Call, tool: Composite) -> bool:
     """Whether a write inside is unknown, or a tool's last did not succeed. Later writes may depend on either."""
     journal, writers = call.run.journal, {each.name for each in tool.inner if each.is_write}
-    writes = writes_within(journal, call.key)
     latest = {
         result["tool"]: result
-        for key, result in (journal.results.items() if writers or writes else ())
-        if key.rpartition("/")[0] == call.key and (result["tool"] in writers or key in journal.writes.of_call)
+        for key, result in (journal.results.items() if call.is_write else ())
+        if key.rpartition("/")[0] == call.key and ("effect" in result or result["tool"] in writers)
     }
-    return any(write.happened is None for write in writes) or any(
+    return any(write.happened is None for write in journal.writes_within(call.key)) or any(
         result.get("looks_failed") or not (result["status"] == "ok" or result.get("repeats"))
         for result in latest.values()
     )
 
 
-def writes_within(journal: Journal, call: str) -> list[Write]:
-    if call not in journal.scopes:
-        return []
-    return [write for key, write in journal.writes.of_call.items() if key.startswith(f"{call}/")]
+def verdicts_within(journal: Journal, key: str) -> Iterator[tuple[str, Json]]:
+    """On the writes and the refused calls of a sub-agent or a program, each with its tool and arguments."""
+    for write in journal.writes_within(key):
+        if write.settled is None:
+            yield "unknown", write.intent.data
+        elif write.happened:
+            yield "doubtful" if write.settled.data["outcome"].get("looks_failed") else "happened", write.intent.data
+    yield from (("denied", ask.request.data) for ask in journal.asks_within(key) if ask.is_refused)
 
 
 def remarks_on_writes(call: Call) -> list[str]:
     """From the record, since its own words may leave one out. Arguments may be an outsider's, so none is given."""
-    journal = call.run.journal
-    counts = Counter(
-        (write.intent.data["tool"], _FATES[write.happened])
-        for write in writes_within(journal, call.key)
-        if write.happened is not False and not (write.settled and write.settled.data["outcome"].get("looks_failed"))
-    )
-    counts.update(
-        (ask.request.data["tool"], "was not approved")
-        for key, ask in journal.asks.items()
-        if key.startswith(f"{call.key}/") and ask.verdict in ("denied", "expired")
-    )
-    said = [f"{name}{f' x{count}' * (count > 1)} {fate}" for (name, fate), count in counts.items()]
+    counts = Counter((inner["tool"], verdict) for verdict, inner in verdicts_within(call.run.journal, call.key))
+    said = [f"{name}{f' x{count}' * (count > 1)} {_FATES[it]}" for (name, it), count in counts.items() if it in _FATES]
     return [f"Within it, {'; '.join(said)}."] if said else []

@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 import jiter
 
-from ferrule.errors import Blocked, ToolError, UsageError
+from ferrule.errors import ToolError, UsageError
 from ferrule.invisible import exposed
 from ferrule.policy.approval import CONSENTS, Consent, Decision, Need, Request, consent_for, default_approval
-from ferrule.runtime.admit import authorize, propose
+from ferrule.runtime.admit import authorize, propose, propose_edited, refusal_for
 from ferrule.runtime.attempt import call_hook
 from ferrule.runtime.cutting import cut
 from ferrule.runtime.hooks import ask_companion, check_failed, log_fault
@@ -51,23 +51,18 @@ async def consent_needed(call: Call) -> Need:
     return consent_for(tool, mode, None if mode == "never" else steering_of(call))
 
 
-async def seek_consent(call: Call, *, is_next: bool) -> Outcome | None:
-    """None if the call may run, or its pending outcome. A refusal is raised.
-
-    An approver is consulted only if the call `is_next`, since what happens before it may change the answer.
-    """
+async def seek_consent(call: Call) -> Outcome | None:
+    """None if the call may run, or its pending outcome. A refusal is raised."""
     run = call.run
     need = await consent_needed(call)
     ask = run.journal.asks.get(call.key)
+    if ask is None and need.consent != "none" and await _follow_definition(call):
+        need = await consent_needed(call)
     if ask is None and need.consent == "none":
         return None
-    if ask is None and await _follow_definition(call):
-        need = await consent_needed(call)
-        if need.consent == "none":
-            return None
     ask = ask or await _ask(call, need)
     call.first_identity = ask.request.data["identity"]
-    questions = _MOST_QUESTIONS if is_next else 0
+    questions = _MOST_QUESTIONS
     while True:
         _raise_if_refused(call, ask)
         if ask.verdict == "approved" and await _follow_definition(call):
@@ -86,7 +81,7 @@ async def seek_consent(call: Call, *, is_next: bool) -> Outcome | None:
         elif questions and await _consult_approver(call, ask):
             questions -= 1
             if ask.edits:
-                propose(call, call.proposed | ask.edits)
+                propose_edited(call, ask)
                 await authorize(call)
                 need = await consent_needed(call)
         else:
@@ -148,7 +143,7 @@ def _change_since(call: Call, ask: Ask, needed: Consent) -> str | None:
         return "A check changed the arguments after approval was asked for, so the earlier request is void."
     if CONSENTS.index(needed) > CONSENTS.index(shown["consent"]):
         return "The call now needs more approval than was asked for."
-    return "The earlier request is void." if ask.verdict == "void" else None
+    return ask.decision["reason"] if ask.decision and ask.verdict == "void" else None
 
 
 async def _ask(call: Call, need: Need, *, was_edited: bool = False) -> Ask:
@@ -197,12 +192,8 @@ def _fingerprint(tool: Tool[..., Any]) -> str:
 async def _from_companion(call: Call, role: str) -> Any:
     try:
         return await ask_companion(call, role)
-    except ToolError:
-        raise
-    except Blocked as refusal:
-        raise ToolError(f"{refusal} Nothing ran.", "not_allowed") from None
     except Exception as error:
-        raise check_failed(call, f"{role} function", error) from None
+        raise refusal_for(call, f"{role} function", error) from None
 
 
 async def _consult_approver(call: Call, ask: Ask) -> bool:

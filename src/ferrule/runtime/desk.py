@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -20,9 +21,13 @@ from ferrule.runtime.limits import Limits
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.results import render
 from ferrule.runtime.writes import is_still_running, not_applied, settlement
+from ferrule.schema import walk
 from ferrule.store import Event, Store
 from ferrule.text import Json, encodable
 from ferrule.tools.arguments import Parameters
+
+_ZONE_OPTIONAL = {"date-time": r"^\d{4}-\d\d-\d\d", "time": r"^\d\d:\d\d"}
+"""How values start in the formats for which JSON Schema demands a time zone, and Python does not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +67,7 @@ async def decide(
         raise RunError(f"Request {request_id} needs a second person: {decision.by} is the one who made it.")
     record = decision_record(decision)
     if "arguments" in record:
-        _check_edit(event, request.arguments | record["arguments"], catalog)
+        _check_edit(event.data, record["arguments"], catalog)
     if not await store.claim(Event(request.run_id, "decision", request_id, time.time(), record)):
         first = next(
             other.data
@@ -79,15 +84,26 @@ def needs_another(request: Request, by: str) -> bool:
     return request.out_of_band and by.strip().casefold() == (request.user or "").casefold()
 
 
-def _check_edit(request: Event, arguments: Json, catalog: Catalog | None) -> None:
+def _check_edit(request: Json, edits: Json, catalog: Catalog | None) -> None:
     """So that a slip can be put right. The run checks it again, with the policy too."""
-    entry = catalog and catalog.find(request.data["tool"])
-    text = jiter.to_json(arguments).decode()
-    checker = entry.tool.checker if entry else Parameters(request.data["parameters"], lambda text: {})
+    arguments, schema = request["arguments"] | edits, request["parameters"]
+    entry = catalog and catalog.find(request["tool"])
     try:
-        checker.validate(arguments, text)
+        for checker in [entry.tool.checker] if entry else [Parameters(schema, lambda _: {}), _formats(schema, edits)]:
+            checker.validate(arguments, jiter.to_json(arguments).decode())
     except ToolError as problem:
         raise UsageError(f"{problem.message} The request is still open.") from None
+
+
+def _formats(schema: Json, edits: Json) -> Parameters:
+    """Checks those of the edited arguments, which a function's own types do where the tool is loaded."""
+    schema = copy.deepcopy(schema)
+    schema["properties"] = {name: it if name in edits else {} for name, it in schema.get("properties", {}).items()}
+    for node in walk(schema):
+        node.pop("pattern", None)  # It may be in Python's syntax.
+        if start := _ZONE_OPTIONAL.get(node.get("format", "")):
+            node |= {"format": "", "pattern": start}
+    return Parameters(schema | {"additionalProperties": True})
 
 
 async def unsettled(store: Store, user: str | None = ANYONE) -> list[Unsettled]:

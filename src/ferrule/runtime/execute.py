@@ -76,7 +76,8 @@ class Execution:
                 return outcome
             if run.emit:
                 is_early = call.confirmed is not None and not call.confirmed.done()
-                run.emit(CallStarted(call.key, tool.name, call.arguments.data, is_early))
+                shown = {} if tool.name == run.answer_tool else call.arguments.data
+                run.emit(CallStarted(call.key, tool.name, shown, is_early))
             began, count, self.has_started = time.perf_counter(), 0, True
             while True:
                 attempt, count = self._attempt(is_retry=count > 0, is_in_doubt=doubt is not None), count + 1

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from ferrule.models import Reply
 from ferrule.runtime.cutting import Advice, ask_for_less
 from ferrule.runtime.journal import Journal
 from ferrule.runtime.outcome import text_of
@@ -50,12 +49,9 @@ async def all_results(run: Run) -> AsyncIterator[Recorded]:
     """Those of the whole conversation, oldest first."""
     for tag, run_id in _runs(run).items():
         journal = await _load(run, tag, run_id)
-        steps = {step: [arguments for _, _, arguments in batch["calls"]] for step, batch in journal.batches.items()}
-        steps |= {step: [call.arguments for call in Reply.load(each).calls] for step, each in journal.replies.items()}
-        for step, calls in steps.items():
-            for index, arguments in enumerate(calls):
-                if result := journal.results.get(key := f"{journal.prefix}{step}.{index}"):
-                    yield Recorded(f"{tag}-{key}", arguments, result)
+        for key, call in journal.calls():
+            if result := journal.results.get(key):
+                yield Recorded(f"{tag}-{key}", call.arguments, result)
 
 
 def _runs(run: Run) -> dict[str, str]:

@@ -6,16 +6,16 @@ import asyncio
 import os
 import time
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jiter
 
 from ferrule.errors import NotFoundError, UsageError
-from ferrule.models import Reply
+from ferrule.models import Reply, ToolCall
 from ferrule.policy.trail import Trail
-from ferrule.runtime.ledger import Ledger
+from ferrule.runtime.ledger import Ledger, Write
 from ferrule.store import Event, Store
 from ferrule.store.events import ONCE, Kind
 from ferrule.text import Json, shorten
@@ -37,6 +37,10 @@ class Ask:
         return self.decision and self.decision["verdict"]  # type: ignore[return-value]
 
     @property
+    def is_refused(self) -> bool:
+        return self.verdict in ("denied", "expired")
+
+    @property
     def edits(self) -> Json:
         return (self.decision and self.decision.get("arguments")) or {}
 
@@ -50,7 +54,7 @@ class Journal:
 
     def __init__(self, store: Store, run_id: str) -> None:
         self.store, self.run_id = store, run_id
-        self.start: Json | None = None
+        self.start: Json = {}
         self.status: Json = {}
         self.replies: dict[int, Json] = {}
         self.corrections: dict[int, str] = {}
@@ -85,7 +89,7 @@ class Journal:
 
     def require_owner(self, user: str | None) -> None:
         # One message for both cases, so that ids cannot be probed.
-        if self.start is None or (user is not ANYONE and self.start["user"] != user):
+        if not self.start or (user is not ANYONE and self.start["user"] != user):
             whose = "" if user is ANYONE else f" for user {user!r}"
             raise NotFoundError(f"There is no run {self.run_id!r}{whose} in {self.store!r}.")
 
@@ -95,6 +99,10 @@ class Journal:
         self._own.append(event)
         self._apply(event)
         return event
+
+    @property
+    def root(self) -> Journal:
+        return self
 
     @property
     def is_closed(self) -> bool:
@@ -178,6 +186,8 @@ class Journal:
                 self.results[key] = data
                 if self.writes.by_key:
                     self.writes.tell(key, data)
+                    for write in self.writes_within(key):  # One that was cut off has no result of its own.
+                        write.is_news |= write.happened is None
                 owner.trail.add_result(key, step_of(key), data)
                 if "cost" in data or "summarizer" in data:
                     owner._charge(data.get("cost", 0), data.get("summarizer"))
@@ -234,17 +244,22 @@ class Journal:
         if reply:
             self.paid_replies.append(reply)
 
+    def writes_within(self, call: str) -> list[Write]:
+        writes = self.writes.of_call.items() if call in self.scopes else ()
+        return [write for key, write in writes if key.startswith(f"{call}/")]
+
+    def asks_within(self, call: str) -> list[Ask]:
+        return [ask for key, ask in self.asks.items() if key.startswith(f"{call}/")] if call in self.scopes else []
+
     def waiting_within(self, call: str) -> list[Ask]:
         """The unanswered requests of a call, and of the calls inside it."""
-        keys = [call, *(key for key in self.asks if key.startswith(f"{call}/"))] if call in self.scopes else [call]
-        return [ask for key in keys if (ask := self.asks.get(key)) and ask.verdict is None]
+        return [ask for ask in (self.asks.get(call), *self.asks_within(call)) if ask and ask.verdict is None]
 
-    def open_calls(self) -> list[tuple[str, str]]:
-        """The key and the name of each call that has neither ended nor started a write."""
-        names = {step: [name for _, name, _ in batch["calls"]] for step, batch in self.batches.items()}
-        names |= {step: [call.name for call in Reply.load(reply).calls] for step, reply in self.replies.items()}
-        calls = [(f"{step}.{index}", name) for step in names for index, name in enumerate(names[step])]
-        return [(key, name) for key, name in calls if key not in self.results and key not in self.writes.of_call]
+    def calls(self) -> Iterator[tuple[str, ToolCall]]:
+        """Those of its own steps, with their keys."""
+        steps = {step: [ToolCall(*call) for call in batch["calls"]] for step, batch in self.batches.items()}
+        steps |= {step: Reply.load(reply).calls for step, reply in self.replies.items()}
+        return ((f"{self.prefix}{step}.{at}", call) for step in steps for at, call in enumerate(steps[step]))
 
     def turn(self, name: str) -> asyncio.Lock:
         """Held by one task at a time among those that use the name."""
@@ -274,9 +289,13 @@ class Scope(Journal):
     def __init__(self, outer: Journal, call: str) -> None:
         super().__init__(outer.store, outer.run_id)
         self._outer, self.prefix = outer, f"{call}/"
-        self._root: Journal = outer._root if isinstance(outer, Scope) else outer
+        self._root = outer.root
         self.results, self.asks, self.writes, self.scopes = outer.results, outer.asks, outer.writes, outer.scopes
         self.trail = outer.trail.branch()
+
+    @property
+    def root(self) -> Journal:
+        return self._root
 
     def record(self, kind: Kind, key: str, data: Json) -> Event:
         if kind in _SCOPED:

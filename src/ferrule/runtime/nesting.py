@@ -2,63 +2,33 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ferrule.errors import ToolError
 from ferrule.models import ToolCall
-from ferrule.policy.policy import Policy
 from ferrule.runtime.batch import Batch
-from ferrule.runtime.composite import Composite, Waiting
-from ferrule.runtime.hooks import learn_declared_secrets
-from ferrule.runtime.limits import Limits
+from ferrule.runtime.composite import Waiting
 from ferrule.runtime.outcome import Outcome
-from ferrule.runtime.run import Call, Run
-from ferrule.text import canonical_json
-from ferrule.tools import Tool
-
-__all__ = ["Composite", "Program", "Waiting", "run_within"]
-
-
-def run_within(call: Call, tools: Sequence[Tool[..., Any]], limits: Limits, policy: Policy | None = None) -> Run:
-    """The caller's user, approver, rules and budget all hold. `policy` and `limits` add to them."""
-    outer = call.run
-    assert isinstance(call.tool, Composite)
-    catalog = outer.catalog.inside(call.tool, tools, policy)
-    setup = dataclasses.replace(outer.setup, policy=catalog.policy)
-    run = Run(setup, catalog, outer.journal.within(call.key), outer.user, limits, outer.deps, outer.emit)
-    run.tracer, run.is_agent = outer.tracer, outer.is_agent
-    run.repeat_seconds, run.inherited_writes = outer.repeat_seconds, outer.inherited_writes
-    run.spending.outer, run.spending.reserved = outer.spending, outer.spending.reserved
-    learn_declared_secrets(run)
-    return run
+from ferrule.runtime.run import Run
+from ferrule.runtime.sessions import is_same_batch
 
 
 class Program:
     """The calls that a piece of code makes. To resume it is to run it again: what is on record is read, not done."""
 
-    def __init__(self, call: Call) -> None:
-        assert isinstance(call.tool, Composite)
-        self.run = run_within(call, call.tool.inner, dataclasses.replace(call.run.limits, tokens=None, cost=None))
-        self.run.journal.start = call.run.journal.start
-        self._steps = 0
+    def __init__(self, run: Run) -> None:
+        self.run, self._steps = run, 0
 
     async def step(self, calls: Sequence[ToolCall]) -> list[Outcome]:
         """Calls that do not depend on one another, as if they were those of one reply."""
         journal, step = self.run.journal, self._steps
         self._steps += 1
-        if (recorded := journal.batches.get(step)) is None:
+        if step not in journal.batches:
             journal.record("batch", str(step), {"calls": [[call.id, call.name, call.arguments] for call in calls]})
-        elif [(name, canonical_json(text)) for _, name, text in recorded["calls"]] != [
-            (call.name, canonical_json(call.arguments)) for call in calls
-        ]:
+        elif not is_same_batch(journal.batches[step], calls):
             raise self._mismatch()
-        batch = Batch(self.run, step, is_history=step + 1 in journal.batches)
-        try:
-            outcomes = await batch.run(calls)
-        finally:
-            await batch.close()
+        outcomes = await Batch(self.run, step, is_history=step + 1 in journal.batches).run_and_close(calls)
         if any(outcome.status == "pending" for outcome in outcomes):
             raise Waiting([request for outcome in outcomes for request in outcome.requests])
         return outcomes

@@ -74,7 +74,7 @@ async def _decide(call: Call, gate: Gate) -> Outcome:
         await authorize(call)
     if call.is_write and (repeat := await refuse_repeat(call)):
         return repeat
-    if may_need_consent(call) and (pending := await seek_consent(call, is_next=not gate.pending)):
+    if may_need_consent(call) and (pending := await seek_consent(call)):
         return pending
     if gate.pending:
         return Outcome("pending", f"Waiting for {gate.pending}, which comes before it.", "waiting")

@@ -29,7 +29,8 @@ def quotas_for(call: Call) -> list[Quota]:
     is_irreversible = call.tool.effect in ("irreversible", "code") and not isinstance(call.tool, Composite)
     if is_irreversible and (calls := run.limits.irreversible_per_minute):
         quotas.append(Quota(f"irreversible {calls} {run.user!r}", calls, 60))
-    return [Quota(name, calls, seconds + _HELD_UP_SECONDS) for name, calls, seconds in quotas]
+    # Each once, though a sub-agent and its caller may both have the rule.
+    return [Quota(name, calls, seconds + _HELD_UP_SECONDS) for name, calls, seconds in dict.fromkeys(quotas)]
 
 
 async def spend(call: Call, *, dry: bool = False) -> None:

@@ -49,10 +49,7 @@ def _duplicate(call: Call, earlier: Outcome | None) -> Outcome:
         outcome = Outcome.failure(_DUPLICATE)
     else:
         outcome = Outcome.failure(_DUPLICATE, earlier_result=earlier.text)
-        outcome.source, outcome.is_secret, outcome.looks_failed = (
-            earlier.source,
-            earlier.is_secret,
-            earlier.looks_failed,
-        )
+        outcome.source, outcome.is_secret = earlier.source, earlier.is_secret
+        outcome.looks_failed = earlier.looks_failed
     outcome.repeats = call.identity
     return outcome

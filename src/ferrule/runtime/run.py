@@ -9,7 +9,7 @@ import re
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from ferrule.errors import ToolError
@@ -68,6 +68,8 @@ class Run:
     list_again: Callable[[], Awaitable[Catalog]] | None = None
     """Asks the toolsets anew, for a tool that has changed in mid-run."""
     may_call = True
+    answer_tool = ""
+    """One whose arguments are not reported, since they are an answer that a guardrail may yet refuse."""
     frames = True
     """Whether an untrusted result is shown in a frame."""
     tracer: Tracer | None = None
@@ -78,6 +80,9 @@ class Run:
     """Ferrule's own loop drives it, so no call is delivered twice, and one can wait for its budget to be raised."""
     inherited_writes: Mapping[str, Write] = {}
     """Those of earlier runs in the conversation whose outcome the model was never told."""
+    outer: Run | None = None
+    within: Mapping[str, str] = {}
+    """The sub-agents and programs that it is inside, by the keys of their calls, the outermost first."""
 
     def __init__(
         self,
@@ -98,8 +103,21 @@ class Run:
         self.slots = asyncio.Semaphore(limits.concurrency)
 
     def over(self, journal: Journal) -> Run:
-        """The same work, on behalf of an earlier run in the conversation."""
+        """The outermost work, on behalf of this run or an earlier one in the conversation."""
+        if self.outer:
+            return self.outer.over(journal)
         return Run(self.setup, self.catalog, journal, self.user, self.limits, self.deps, None)
+
+    def inside(self, key: str, name: str, catalog: Catalog, limits: Limits) -> Run:
+        """For the calls within a call. This run's user, approver and budget all hold, and `limits` add to them."""
+        setup = replace(self.setup, policy=catalog.policy)
+        run = Run(setup, catalog, self.journal.within(key), self.user, limits, self.deps, self.emit)
+        run.outer, run.within, run.tracer, run.is_agent = self, {**self.within, key: name}, self.tracer, self.is_agent
+        run.repeat_seconds, run.inherited_writes = self.repeat_seconds, self.inherited_writes
+        run.spending.outer, run.spending.reserved = self.spending, self.spending.reserved
+        if limits.concurrency == self.limits.concurrency:
+            run.slots = self.slots
+        return run
 
     @property
     def shown_bytes(self) -> int:
@@ -112,7 +130,7 @@ class Run:
 
     def context(self, key: str = "", *, is_builtin: bool = False, **more: Any) -> Context:
         # The run's nonce keeps keys apart when an id is used again, in another store or after pruning.
-        nonce = (self.journal.start or {}).get("nonce", "")
+        nonce = self.journal.root.start.get("nonce", "")
         idempotency_key = digest(f"{self.journal.run_id}/{nonce}/{key}".encode()) if key else ""
         return Context(self.user, self.journal.run_id, idempotency_key, self if is_builtin else self.deps, **more)
 

@@ -137,11 +137,7 @@ class Runtime:
             index_seen(run)
             journal.trail.forget_old_texts()
             async with journal.turn(f"step {step}"):
-                batch = Batch(run, step, reread=True)
-                try:
-                    return await batch.run(sources, finish)
-                finally:
-                    await batch.close()
+                return await Batch(run, step, reread=True).run_and_close(sources, finish)
 
     def messages(self, outcomes: Iterable[Outcome], dialect: str) -> list[Any]:
         """The outcomes as what comes next in the history, in that provider's form."""
@@ -186,14 +182,14 @@ class Runtime:
         desk.require_person(by)
         require_text(run_id=run_id)
         async with leased(self.store, run_id, user) as journal:
-            return await undo(await begin(self, journal, (journal.start or {})["user"], deps=deps), key, by)
+            return await undo(await begin(self, journal, journal.start["user"], deps=deps), key, by)
 
     async def events(self, run_id: str, *, user: str | None = ANYONE) -> Sequence[Event]:
         """A run's journal. It holds every result whole."""
         require_text(run_id=run_id)
         events = await self.store.events(run_id)
         journal = Journal(self.store, run_id)
-        journal.start = events[0].data if events else None
+        journal.start = events[0].data if events else {}
         journal.require_owner(user)
         return events
 

@@ -16,7 +16,7 @@ from ferrule.runtime.journal import Journal, start_record
 from ferrule.runtime.leases import take_lease
 from ferrule.store import Store
 from ferrule.store.events import Release
-from ferrule.text import canonical_json, encodable
+from ferrule.text import Json, canonical_json, encodable
 
 REPEAT_SECONDS = 60
 _KEPT_RUNS = 256
@@ -47,10 +47,10 @@ class Sessions:
             async with session.entering:
                 session.release = session.release or await take_lease(store, run_id)
                 session.journal = journal = await session.journal.refreshed()
-                if journal.start is None:
+                if not journal.start:
                     journal.record("start", "", start_record(user, tags))
                 journal.require_owner(user)
-                if "prompt" in (journal.start or ()):
+                if "prompt" in journal.start:
                     raise RunError(f"Run {run_id!r} belongs to an Agent. Resume it there, or use another run_id.")
             yield journal
         finally:
@@ -69,19 +69,18 @@ class Sessions:
 
 def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
     """The step of this batch if it is the latest or is unfinished, or else a new one."""
-    listed = [[call.id, call.name, call.arguments] for call in calls]
     latest = next(reversed(journal.batches), -1)
     found = None
     for step, batch in list(journal.batches.items()):
         is_finished = all(f"{step}.{index}" in journal.results for index in range(len(batch["calls"])))
         if step != latest and is_finished and not journal.is_busy(f"step {step}"):
             journal.forget_batch(step)
-        elif _is_same(batch["calls"], listed):
+        elif is_same_batch(batch, calls):
             found = step
     journal.writes.forget(time.time() - REPEAT_SECONDS)
     if found is None:
         found = latest + 1
-        journal.record("batch", str(found), {"calls": listed})
+        journal.record("batch", str(found), {"calls": [[call.id, call.name, call.arguments] for call in calls]})
     return found
 
 
@@ -93,9 +92,10 @@ def record_words(journal: Journal, messages: Sequence[str]) -> None:
             journal.record("words", str(step), {"text": text, "is_untrusted": inside_tool.get()})
 
 
-def _is_same(recorded: list[list[str]], given: list[list[str]]) -> bool:
+def is_same_batch(batch: Json, calls: Sequence[ToolCall]) -> bool:
     """The caller may have stored the calls and loaded them again, so key order and spacing do not count."""
-    return len(recorded) == len(given) and all(
-        old[:2] == new[:2] and (old[2] == new[2] or canonical_json(old[2]) == canonical_json(new[2]))
-        for old, new in zip(recorded, given, strict=True)
+    return len(batch["calls"]) == len(calls) and all(
+        (call_id, name) == (call.id, call.name)
+        and (text == call.arguments or canonical_json(text) == canonical_json(call.arguments))
+        for (call_id, name, text), call in zip(batch["calls"], calls, strict=True)
     )

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from ferrule.errors import NotFoundError, ToolError
-from ferrule.runtime.admit import recall
-from ferrule.runtime.catalog import Entry
+from ferrule.runtime.admit import propose
 from ferrule.runtime.execute import Execution, Work
 from ferrule.runtime.journal import Journal
 from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.results import looks_like_error
-from ferrule.runtime.run import Run
-from ferrule.runtime.writes import known_outcome, write_once
+from ferrule.runtime.run import Call, Run
+from ferrule.runtime.writes import known_outcome, recall, write_once
 
 UndoStatus: TypeAlias = Literal["undone", "already_undone", "impossible", "failed", "unknown", "skipped"]
 
@@ -31,8 +30,8 @@ class Undo:
 
 async def undo(run: Run, key: str | None, by: str) -> list[Undo]:
     journal = run.journal
-    calls = journal.writes.of_call.items()
-    writes = [write for call, write in calls if key in (None, call) and write.happened is not False]
+    calls, prefix = journal.writes.of_call.items(), "" if key is None else f"{key}/"
+    writes = [write for call, write in calls if write.happened is not False and f"{call}/".startswith(prefix)]
     if key is None:
         _withdraw_waiting_calls(journal)
     elif not writes:
@@ -41,41 +40,44 @@ async def undo(run: Run, key: str | None, by: str) -> list[Undo]:
     for write in sorted(writes, key=lambda write: write.intent.position, reverse=True):
         # To undo a backup while the delete after it may stand would lose the only copy.
         obstacle = next((report.key for report in reports if report.status in ("failed", "unknown")), None)
-        status, detail = await _undo_one(run, write, by, obstacle, is_named=key is not None)
+        status, detail = await _undo_one(run, write, by, obstacle, is_named=key == write.intent.data["call"])
         reports.append(Undo(write.intent.data["call"], write.intent.data["tool"], status, detail))
     return reports
 
 
 def _withdraw_waiting_calls(journal: Journal) -> None:
     """They may depend on what is being undone."""
-    for key, name in journal.open_calls():
+    for key, call in journal.calls():
+        if key in journal.results or key in journal.writes.of_call:
+            continue
         for waiting in journal.waiting_within(key):
             journal.record("decision", waiting.request.key, {"verdict": "withdrawn", "reason": "The run was undone."})
         end = "did not go on" if key in journal.scopes else "never ran"
         outcome = Outcome.failure(ToolError(f"A person undid this run's writes, so this {end}.", "not_run"))
         ask = journal.asks.get(key)
-        outcome.tool = ask.request.data["tool"] if ask else name
+        outcome.tool = ask.request.data["tool"] if ask else call.name
         journal.record("result", key, outcome.dump())
 
 
 async def _undo_one(run: Run, write: Write, by: str, obstacle: str | None, *, is_named: bool) -> tuple[UndoStatus, str]:
-    key, entry = write.intent.key, run.catalog.find(write.intent.data["tool"])
+    key = write.intent.key
     undos = [other for other in run.journal.writes.by_key.values() if other.intent.data.get("undoes") == key]
     if write.undone:
         return "already_undone", ""
     if doubtful := next((each for each in (write, *undos) if each.happened is None), None):
         return "unknown", f"Whether {doubtful.intent.key} happened is not known. Resolve that first."
-    if entry is None or "undo" not in entry.tool.companions:
-        return "impossible", "It declares no undo." if entry else "The tool is not loaded."
-    done = known_outcome(run, write)
-    if done.source is None and entry.tool.companions["undo"].covers("result"):
+    call = await recall(run, write, f"{key}-undo{len(undos) + 1}")
+    if call is None or "undo" not in call.tool.companions:
+        return "impossible", "It declares no undo." if call else "The tool is not loaded."
+    done = known_outcome(call.run, write)
+    if done.source is None and call.tool.companions["undo"].covers("result"):
         return "impossible", "Its undo needs its result, which was never seen."
     if done.looks_failed and not is_named:
         return "skipped", "It returned what looks like an error, so it may have changed nothing. Undo it by its key."
-    if obstacle and not entry.tool.independent:
+    if obstacle and not call.tool.independent:
         return "skipped", f"Call {obstacle} came later and could not be undone. Undo this one by its key."
     try:
-        outcome = await _invert(run, entry, write, done, f"{key}-undo{len(undos) + 1}", by)
+        outcome = await _invert(call, write, done, by)
     except ToolError as refusal:
         return "failed", refusal.message
     if outcome.status == "ok":
@@ -83,9 +85,9 @@ async def _undo_one(run: Run, write: Write, by: str, obstacle: str | None, *, is
     return "unknown" if outcome.status == "unknown" else "failed", outcome.message
 
 
-async def _invert(run: Run, entry: Entry, write: Write, done: Outcome, key: str, by: str) -> Outcome:
-    tool, inverse = entry.tool, entry.tool.companions["undo"]
-    call = recall(run, entry, write.intent, key)
+async def _invert(call: Call, write: Write, done: Outcome, by: str) -> Outcome:
+    tool, inverse = call.tool, call.tool.companions["undo"]
+    propose(call, write.intent.data["arguments"])
     extras = {"self": tool.instance, "result": done.value}
     work = Work(
         lambda values, context: inverse(tool.with_defaults(values), extras, context),

@@ -8,10 +8,13 @@ import functools
 import threading
 import time
 
-from ferrule.errors import StoreError, ToolError
-from ferrule.runtime.admit import recall
+from ferrule.errors import ServerError, StoreError, ToolError
+from ferrule.models import ToolCall
+from ferrule.runtime.admit import propose
+from ferrule.runtime.composite import Composite
 from ferrule.runtime.execute import UNKNOWN_ADVICE, Execution
 from ferrule.runtime.hooks import ask_companion, log_fault
+from ferrule.runtime.journal import step_of
 from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.provenance import label_source
@@ -38,28 +41,27 @@ async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
     journal, tool, key = call.run.journal, call.tool, call.attempt_key
     intent |= {"call": call.key, "tool": tool.name, "effect": tool.effect, "user": call.run.user}
     intent |= {"arguments": call.arguments.data, "invalidates": tool.invalidates, "tags": tool.tags}
+    if call.run.within:
+        intent["within"] = call.run.within
     if tool.price and "undoes" not in intent:
         intent["cost"] = tool.price  # Here, so that a write which is cancelled or crashes is still paid for.
     # Before, in case the process dies in mid-write, and after, for reads that began meanwhile.
     _invalidate(call)
     try:
         is_first = await journal.claim("intent", key, intent)
-    except asyncio.CancelledError:
-        _settle_from_anywhere(call, key, not_applied(tool.name, "it was cancelled before it started"))
-        raise
-    except StoreError:
-        _settle_unstarted(call, key)  # The intent may have been stored as the connection broke.
+    except (asyncio.CancelledError, StoreError):  # The intent may be stored all the same.
+        _settle_unstarted(call)
         raise
     write = journal.writes.by_key[key]
     call.run.spending.reserved.pop(call.key, None)
     if not is_first:
         return await recover(call, write)
-    execution.on_late, write.running = functools.partial(_settle_from_anywhere, call, key), True
+    execution.on_late, write.running = functools.partial(_settle_late, call), True
     try:
         outcome = await execution.run()
     except (asyncio.CancelledError, StoreError):
         if not execution.has_started:
-            _settle_unstarted(call, key)
+            _settle_unstarted(call)
         raise
     finally:
         _invalidate(call)
@@ -105,20 +107,18 @@ def _invalidate(call: Call) -> None:
             flights.pop(flight, None)
 
 
-def _settle_unstarted(call: Call, key: str) -> None:
-    journal, outcome = call.run.journal, not_applied(call.tool.name, "its run was interrupted before it started")
+def _settle_unstarted(call: Call) -> None:
+    _settle_late(call, not_applied(call.tool.name, "its run was interrupted before it started"), has_run=False)
+
+
+def _settle_late(call: Call, outcome: Outcome, *, has_run: bool = True) -> None:
+    """Straight to the store, since the run and its event loop may both be over."""
+    journal, key = call.run.journal, call.attempt_key
     with contextlib.suppress(StoreError):
         journal.store.append(Event(journal.run_id, "settled", key, time.time(), settlement(outcome, "late")))
-
-
-def _settle_from_anywhere(call: Call, key: str, outcome: Outcome) -> None:
-    """Straight to the store, since the run and its event loop may both be over."""
-    journal, record = call.run.journal, settlement(outcome, "late")
-    with contextlib.suppress(StoreError):
-        journal.store.append(Event(journal.run_id, "settled", key, time.time(), record))
-        # If a person settled it first, and wrongly, the record must still show the truth.
-        journal.store.append(Event(journal.run_id, "note", key, time.time(), {"ended_late": outcome.status}))
-        _invalidate(call)
+        if has_run:  # If a person settled it first, and wrongly, the record must still show the truth.
+            journal.store.append(Event(journal.run_id, "note", key, time.time(), {"ended_late": outcome.status}))
+            _invalidate(call)
 
 
 async def recover(call: Call, write: Write) -> Outcome:
@@ -146,34 +146,46 @@ async def is_still_running(write: Write) -> bool:
     return False
 
 
+async def recall(run: Run, write: Write, attempt_key: str) -> Call | None:
+    """The call that a write was, with the deps and secrets of whichever agent made it. None if it is not loaded."""
+    run, intent = run.over(write.journal), write.intent.data
+    for key, name in intent.get("within", {}).items():
+        if not ((entry := run.catalog.find(name)) and isinstance(entry.tool, Composite)):
+            return None
+        try:
+            run = await entry.tool.enter(run, key)
+        except ServerError:
+            return None
+    call = Call(run, step_of(intent["call"]), intent["call"], ToolCall("", intent["tool"], ""))
+    return call.to(entry, attempt_key) if (entry := run.catalog.find(intent["tool"])) else None
+
+
 async def _reconcile(run: Run, write: Write, *, trusts_absence: bool = True) -> Outcome | None:
     """Ask the tool's own reconcile function, with the arguments and the idempotency key that the write had."""
-    intent = write.intent
-    entry = run.catalog.find(intent.data["tool"])
-    if entry is None or "reconcile" not in entry.tool.companions or "undoes" in intent.data:
-        return None
-    if await is_still_running(write):
+    intent, name = write.intent, write.intent.data["tool"]
+    original = None if "undoes" in intent.data else await recall(run, write, intent.key)
+    if original is None or "reconcile" not in original.tool.companions or await is_still_running(write):
         return None
     # Before the check: a process that is stalled or cut off, not dead, may finish the write at any time.
     trusts_absence = trusts_absence and not await write.journal.store.is_stranded(intent)
     try:
-        original = recall(run.over(write.journal), entry, intent, intent.key)
+        propose(original, intent.data["arguments"])
         found = await ask_companion(original, "reconcile")
         is_found = bool(found) and not looks_like_error(found)
     except Exception as error:
-        log_fault(run, intent.key, f"The reconcile function of {entry.tool.name}", error)
+        log_fault(run, intent.key, f"The reconcile function of {name}", error)
         return None
     if found is True:
-        outcome = Outcome("ok", f"A check after the fault found that {entry.tool.name} took effect.")
+        outcome = Outcome("ok", f"A check after the fault found that {name} took effect.")
     elif is_found:
         outcome = render(found, run.limits.result_bytes)
-        label_source(outcome, entry.tool)
+        label_source(outcome, original.tool)
         scrub(outcome, run.scrubber)
     elif found is False and trusts_absence:
-        outcome = not_applied(entry.tool.name, "a check after the fault found no trace of it")
+        outcome = not_applied(name, "a check after the fault found no trace of it")
     else:
         return None
-    outcome.tool = entry.tool.name
+    outcome.tool = name
     _invalidate(original)
     await write.journal.claim("settled", intent.key, settlement(outcome, "reconciled"))
     return known_outcome(run, write)

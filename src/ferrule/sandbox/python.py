@@ -13,7 +13,8 @@ from typing import Any, Unpack
 from ferrule.errors import ToolError, UsageError
 from ferrule.runtime import Outcome
 from ferrule.runtime.catalog import warn_of_undeclared
-from ferrule.runtime.nesting import Composite, Program
+from ferrule.runtime.composite import Composite
+from ferrule.runtime.nesting import Program
 from ferrule.runtime.progress import CallProgress
 from ferrule.runtime.run import Call
 from ferrule.sandbox.execution import Execution
@@ -103,7 +104,7 @@ class PythonTool(Composite):
         if len(code.encode()) > self._limits.code_bytes:
             message = f"Not run: the code is longer than {self._limits.code_bytes:,} bytes."
             raise ToolError(message, "too_large", "Write less at a time.")
-        script, program = await self._prepare(code, call), Program(call)
+        script, program = await self._prepare(code, call), Program(await self.enter(call.run, call.key))
         program.run.limits = dataclasses.replace(program.run.limits, calls_per_step=self._limits.tool_calls)
         if self._live:
             async with call.run.journal.turn(f"state of {self.name}"):

@@ -91,12 +91,12 @@ class Transcripts:
 
     async def _journals(self) -> AsyncIterator[Journal]:
         yield (journal := self._journal)
-        while "after" in (link := journal.start or {}) and not journal.prefix:
+        while "after" in (link := journal.start) and not journal.prefix:
             try:
                 journal = await Journal.load(journal.store, link["after"], self._user)
             except NotFoundError:
                 return
-            if (journal.start or {})["nonce"] != link["after_nonce"]:
+            if journal.start["nonce"] != link["after_nonce"]:
                 return
             yield journal
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ferrule.errors import ToolDefinitionError
 from ferrule.names import wire_name
-from ferrule.runtime.nesting import Composite
+from ferrule.runtime.composite import Composite
 from ferrule.schema import listed_values, resolve, types_of, walk
 from ferrule.text import Json
 from ferrule.tools import Tool

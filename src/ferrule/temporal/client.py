@@ -143,7 +143,7 @@ class Client(Generic[Output]):
         return journal
 
     def _require_own_agent(self, journal: Journal) -> None:
-        if (name := (journal.start or {}).get("agent")) != self.agent.name:
+        if (name := journal.start.get("agent")) != self.agent.name:
             whose = f"the agent {name!r}" if name else "execute()"
             raise RunError(f"Run {journal.run_id!r} belongs to {whose}, not to the agent {self.agent.name!r}.")
 

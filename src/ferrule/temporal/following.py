@@ -49,7 +49,7 @@ class Follower:
         try:
             while True:
                 had_ended = ending.done()  # Before the read, so that the read holds all that the workflow did.
-                is_live = journal.start is not None
+                is_live = bool(journal.start)
                 if (events := await self._news()) is not None:
                     for event in events:
                         if is_live and event.kind == "status":
@@ -111,7 +111,7 @@ class Follower:
         if error_type == UNKNOWN_RUN:
             return RunError(
                 f"{name} is unknown to the workers on the queue {self._queue!r}. They need the agent "
-                f"{(journal.start or {})['agent']!r} and this very store, {journal.store!r}. Then resume it."
+                f"{journal.start['agent']!r} and this very store, {journal.store!r}. Then resume it."
             )
         if journal.status.get("error", "").startswith(f"{error_type}: " if error_type else ()):
             return failure_of(journal)

@@ -43,7 +43,7 @@ async def end_for_good(agent: Agent[Any], run_id: str) -> None:
 
 async def _idle(agent: Agent[Any], journal: Journal) -> Run:
     """For work that calls no tool, and so needs no server."""
-    return await begin(agent.runtime, journal, (journal.start or {})["user"], limits=agent.limits, lists=False)
+    return await begin(agent.runtime, journal, journal.start["user"], limits=agent.limits, lists=False)
 
 
 async def result_of(agent: Agent[Any], journal: Journal) -> Result[Any]:

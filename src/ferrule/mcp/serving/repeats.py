@@ -16,7 +16,7 @@ class Repeats(Journal):
     """It is read from its latest bookmark: a place where nothing was waiting or unknown. With none, from its start."""
 
     async def refreshed(self) -> Journal:
-        mark = await self.store.cached(self._bookmark_key) if self.start is None else None
+        mark = await self.store.cached(self._bookmark_key) if not self.start else None
         if mark:
             self.start, self.tag = mark.data["start"], mark.data["tag"]
             self._position, self._seal = mark.data["position"], bytes.fromhex(mark.data["seal"])
