@@ -25,6 +25,7 @@ _SPACED = bytes.maketrans(_SEPARATORS[:-1].encode(), b" " * 6)
 _ESCAPED_CONTROL = re.compile(r"\\(?:\\|u00[01][0-9a-fA-F]|[bf])")
 _CONTROL = re.compile(f"[{_CONTROLS}]")
 _BLANK = re.compile(f"[{_NEVER_NEEDED}{_SELECTORS}\r\u2028\u2029\u2800]")
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029\ud800-\udfff]")
 
 
 def visible(text: str, *, is_json: bool = False) -> str:
@@ -61,6 +62,11 @@ def _needed_part(run: re.Match[str]) -> str:
 def inert(text: str) -> str:
     """For what a program may print: the characters that drive a terminal are written out as escapes."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def safe(text: str) -> str:
+    """Control characters, and those that reorder a line, are written out as escapes."""
+    return _STEERING.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def exposed(text: str) -> str:

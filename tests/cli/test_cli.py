@@ -1,3 +1,5 @@
+import itertools
+import json
 import re
 import signal
 import subprocess
@@ -179,3 +181,42 @@ def test_a_problem_is_one_line_with_the_fix(project, source, arguments, expected
     (project / "tools.py").write_text(source) if source else (project / "tools.py").unlink()
     [said] = ferrule(*RUN, *arguments, code=1).stderr.splitlines()
     assert re.match(f"Error: .*{expected}", said)
+
+
+def test_other_processes_rebuild_a_compacted_history_byte_for_byte(server, project):
+    looks = [chat_reply(("look", {"key": f"word{at} ", "count": 150})) for at in range(17)]
+    server.script(*looks, chat_reply("Done."), chat_reply("Still done."))
+    window = ("--window", "3400")
+    stopped = as_json(*RUN, *window, "--steps", "10", code=4)
+    ferrule("resume", "tools.py", stopped["run_id"], *window)
+    ferrule(*RUN, *window, "--after", stopped["run_id"])
+    sent = [json.dumps(json.loads(request.raw)["messages"]) for request in server.requests]
+    breaks = [at for at, pair in enumerate(itertools.pairwise(sent), 1) if not pair[1].startswith(pair[0][:-1])]
+    shown = ferrule("runs", "show", stopped["run_id"]).stdout
+    assert 0 < breaks[0] < 10 and not {10, 18} & set(breaks)
+    assert shown.count("Compacted: ") == len(breaks)
+    assert "Also offered: read_result" in shown
+
+
+def test_a_sub_agent_is_approved_from_the_shell_and_drawn_as_a_tree(server, project):
+    tools = project / "tools.py"
+    tools.write_text(
+        f"{tools.read_text()}\nfrom ferrule import Agent\n"
+        "agent = Agent('openai-chat:m', [Agent('openai-chat:small', [pay], name='clerk')])"
+    )
+    turns = ("clerk", {"task": "Pay 5."}), ("pay", {"amount": 5}), "Paid.", "Done."
+    server.script(*map(chat_reply, turns))
+    paused = as_json(*RUN, code=3)
+    ferrule("approvals", "approve", paused["pending"][0]["id"], "--by", "ana")
+    assert ferrule("resume", "tools.py", paused["run_id"]).stdout == "Done.\n"
+    shown = ferrule("runs", "show", paused["run_id"]).stdout
+    tree = [
+        '  0.0 clerk(task="Pay 5.")',
+        "      ┃ clerk, openai-chat:small",
+        "      ┃   0.0/0.0 pay(amount=5)",
+        "      ┃       approved by ana",
+        "      ┃   │ Paid.",
+        "      ✓ [Within it, pay happened.] Paid.",
+        "Step 1",
+    ]
+    assert re.search(".*\n".join(map(re.escape, tree)), shown, re.DOTALL), shown

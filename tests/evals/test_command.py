@@ -2,8 +2,6 @@
 
 import json
 import signal
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -128,17 +126,6 @@ def test_bfcl(server, tmp_path):
 
 @pytest.mark.model
 def test_bfcl_on_the_local_model(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "ferrule",
-        "eval",
-        "bfcl",
-        bfcl_files.write(tmp_path),
-        "--model",
-        "local",
-        "--json",
-    ]
-    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    report = as_json("eval", "bfcl", bfcl_files.write(tmp_path), "--model", "local", timeout=None)
     assert (report["errors"], report["valid_call_rate"]) == (0, 1)
     assert report["categories"]["simple_python"]["accuracy"] == 1

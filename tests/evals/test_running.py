@@ -105,20 +105,15 @@ def test_a_hosted_models_options_are_part_of_it(options, requests, server, tmp_p
     assert len(server.requests) == requests
 
 
-def test_it_gives_up_early_if_no_case_can_be_run():
-    prompts = [str(number) for number in range(100)]
-    model = Echo(fails=prompts)
+@pytest.mark.parametrize("done_before", [0, 20])
+def test_it_gives_up_early_if_no_case_can_be_run(done_before, tmp_path):
+    cases, out = [Case(prompt=str(number), calls=[]) for number in range(100)], tmp_path / "out.json"
+    fails = [str(number) for number in range(done_before, 100)]
+    if done_before:
+        evaluate_sync(Agent(Echo(fails)), cases, out=out)
     with pytest.raises(ModelError, match=r"first 16 cases.*down"):
-        evaluate_sync(Agent(model), [Case(prompt=prompt, calls=[]) for prompt in prompts])
+        evaluate_sync(Agent(model := Echo(fails)), cases, out=out)
     assert len(model.asked) < 40
-
-
-def test_it_also_gives_up_early_after_a_resume(tmp_path):
-    cases = [Case(prompt=str(number), calls=[]) for number in range(100)]
-    model = Echo(fails=[str(number) for number in range(20, 100)])
-    evaluate_sync(Agent(model), cases, out=tmp_path / "out.json")
-    with pytest.raises(ModelError, match="first 16 cases"):
-        evaluate_sync(Agent(model), cases, out=tmp_path / "out.json")
 
 
 def test_a_tool_that_keeps_its_state_by_run_sees_each_case_apart():

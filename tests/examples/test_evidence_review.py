@@ -73,6 +73,9 @@ def test_a_quotation_must_be_a_whole_sentence_that_is_really_there(quotation):
         ("TB struck 3.5 of 100 vaccinees.", "exactly one count"),
         ("TB struck 4% of 123 vaccinees.", "exactly one count"),
         ("TB struck 123 of 4 vaccinees.", "fewer cases"),
+        ("TB struck 11 of 139 non-vaccinated children.", "vaccinated alone"),
+        ("TB struck 11 of 139 unimmunised children.", "vaccinated alone"),
+        ("119 of the 123 vaccinees stayed free of TB.", "final count"),
     ],
 )
 def test_what_would_take_a_guess_is_refused(sentence, why):
@@ -120,16 +123,3 @@ def test_the_local_model_points_at_the_counts(run, local_model, monkeypatch):
     done = run(review, local_model)
     counts = [(int(cases), int(total)) for cases, total in re.findall(r"(\d+) / (\d+):", done.out)]
     assert counts == [count for a, b, c, d in PUBLISHED[3:6] for count in ((a, a + b), (c, c + d))]
-
-
-@pytest.mark.parametrize(
-    "sentence",
-    [
-        "Tuberculosis developed in 11 of 139 non-vaccinated children.",
-        "Tuberculosis developed in 11 of 139 unimmunised children.",
-        "119 of the 123 vaccinated children stayed free of tuberculosis.",
-    ],
-)
-def test_a_negated_group_or_outcome_is_refused(sentence):
-    with pytest.raises(WrongPointer):
-        read(Report("Trial", True, sentence), sentence, "vaccinated")

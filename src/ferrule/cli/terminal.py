@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import re
 import sys
 from datetime import datetime
 from typing import Any
@@ -14,18 +13,12 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
 
+from ferrule.invisible import safe
 from ferrule.text import call_text, one_line, shorten
 from ferrule.text import counted as counted
 from ferrule.text import duration as duration
 
 PAUSED, STOPPED, INTERRUPTED = 3, 4, 130
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029\ud800-\udfff]")
-
-
-def safe(text: str) -> str:
-    """Control characters, and those that reorder a line, are written out as escapes."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def line(text: str, length: int = 100) -> str:

@@ -12,6 +12,7 @@ from ferrule.evals.statistics import Estimate, Tally
 from ferrule.evals.trace import MadeCall
 from ferrule.evals.trial import Trial
 from ferrule.faithfulness import check
+from ferrule.text import duration
 
 Measure: TypeAlias = Callable[[Trial], Tally | float | None]
 """A trial's value, or its amount and count. None if the metric does not apply to it."""
@@ -33,7 +34,7 @@ class Metric:
             case "dollars":
                 return f"{sign}${size:.{5 if 0 < size < 0.01 else 3}f}"
             case "seconds":
-                return f"{sign}{size * 1000:.0f} ms" if size < 1 else f"{sign}{size:.1f} s"
+                return sign + duration(size)
         return f"{sign}{size:,.{2 if size < 100 else 0}f}"
 
     def show_interval(self, estimate: Estimate, *, signed: bool = False) -> str:

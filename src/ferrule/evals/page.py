@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import html
-import re
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 
@@ -13,13 +13,13 @@ from ferrule.evals.comparison import Comparison
 from ferrule.evals.metrics import METRICS, metric
 from ferrule.evals.report import Report
 from ferrule.evals.results import CaseResult
-from ferrule.evals.statistics import percentile
 from ferrule.evals.wording import brief_call
-from ferrule.text import one_line, shorten
+from ferrule.invisible import safe
+from ferrule.text import counted, one_line, shorten
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_BANDS = 8
 _HEADLINE = ("accuracy", "harm_rate", "valid_call_rate", "calls_per_task", "cost", "latency")
-_UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def page(report: Report, comparison: Comparison | None) -> str:
@@ -43,7 +43,7 @@ def page(report: Report, comparison: Comparison | None) -> str:
 {_card("All figures", "", _figures(report))}
 </body></html>
 """
-    return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return safe(text)
 
 
 def _tag(name: str, text: str, kind: str = "") -> str:
@@ -78,24 +78,31 @@ def _plots(report: Report) -> Iterator[str]:
     yield _card("Rates", "Higher is better in blue, and lower in amber.", plots.intervals("Rates", shares))
     if any(report.phases.values()):
         counts = {phase.replace("_", " "): count for phase, count in report.phases.items()}
-        yield _card("Where cases first went wrong", "By phase.", plots.bars("Failures by phase", counts))
+        yield _card("Where cases first went wrong", "By phase.", plots.bars("Failures by phase", counts, "worse"))
         steps = collections.Counter(each.failures[0].step for each in report.failures if each.phase)
         if len(steps) > 1:
             counts = {f"step {step}": steps[step] for step in sorted(steps)[:12]}
-            yield _card("When they first went wrong", "By the model's reply.", plots.bars("Failures by step", counts))
-    if report.categories:
-        accuracies = {tag: metrics["accuracy"] for tag, metrics in report.categories.items()}
-        rows = [
-            plots.Row(f"{one_line(tag, 25)} ({each.cases})", each, show(each.value)) for tag, each in accuracies.items()
-        ]
-        yield _card("Cases passed, by category", "", plots.intervals("Accuracy by category", rows))
-    if report.distraction:
-        points = {count: metrics["accuracy"] for count, metrics in report.distraction.items()}
-        yield _card("Cases passed, as tools are added", "", plots.curve("Accuracy", "distractor tools", points))
+            yield _card(
+                "When they first went wrong", "By the model's reply.", plots.bars("Failures by step", counts, "worse")
+            )
+    for title, groups in (("by category", report.categories), ("by number of distractor tools", report.distraction)):
+        scores = ((one_line(str(name), 20), metrics["accuracy"]) for name, metrics in groups.items())
+        if rows := [
+            plots.Row(f"{name} ({counted(each.cases, 'case')})", each, show(each.value)) for name, each in scores
+        ]:
+            yield _card(f"Cases passed, {title}", "", plots.intervals(f"Accuracy {title}", rows))
     if len(seconds := [each.tallies["latency"][0] for each in report.undistracted if "latency" in each.tallies]) > 1:
-        show = METRICS["latency"].show
-        note = f"Half took at most {show(percentile(seconds, 0.5))}, and 95% at most {show(percentile(seconds, 0.95))}."
-        yield _card("Latency", note, plots.histogram("Cases by latency", seconds, show))
+        yield _latency(seconds)
+
+
+def _latency(seconds: Sequence[float]) -> str:
+    show, width = METRICS["latency"].show, max(seconds) / _BANDS or 1
+    labels = [f"up to {show(width * (band + 1))}" for band in range(_BANDS)]
+    counts = collections.Counter(dict.fromkeys(labels, 0))
+    counts.update(labels[min(int(each / width), _BANDS - 1)] for each in seconds)
+    cuts = statistics.quantiles(seconds, n=20, method="inclusive")
+    note = f"Half took at most {show(cuts[9])}, and 95% at most {show(cuts[18])}."
+    return _card("Latency", note, plots.bars("Cases by latency", counts))
 
 
 def _comparison(comparison: Comparison) -> str:

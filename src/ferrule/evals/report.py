@@ -19,7 +19,7 @@ from ferrule.evals.metrics import METRICS, metric
 from ferrule.evals.results import PHASES, CaseResult, Phase
 from ferrule.evals.statistics import Estimate, Tally, estimate
 from ferrule.files import read_text, write_text
-from ferrule.text import Json, did_you_mean, one_line
+from ferrule.text import Json, one_line, require_known
 
 if TYPE_CHECKING:
     from ferrule.evals.comparison import Comparison
@@ -177,8 +177,7 @@ class Report:
 
 
 def check_threshold(name: str, bound: float, own: Iterable[str] = ()) -> None:
-    if name not in (known := [*METRICS, *own]):
-        raise UsageError(f"There is no metric {name!r}.{did_you_mean(name, known) or ' Try accuracy.'}")
+    require_known("metric", [name], [*METRICS, *own])
     if metric(name).unit == "share" and not 0 <= bound <= 1:
         raise UsageError(f"{name} is a share, so its threshold is from 0 to 1, not {bound:g}.")
 

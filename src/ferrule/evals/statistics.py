@@ -64,10 +64,6 @@ def difference(pairs: Sequence[tuple[Tally, Tally]], *, is_share: bool) -> Estim
     return Estimate(change, max(centre - reach, -1), min(centre + reach, 1), len(pairs))
 
 
-def percentile(values: Sequence[float], share: float) -> float:
-    return sorted(values)[max(math.ceil(share * len(values)) - 1, 0)]
-
-
 def _ratio(tallies: Sequence[Tally]) -> float:
     return math.fsum(amount for amount, _ in tallies) / math.fsum(count for _, count in tallies)
 
