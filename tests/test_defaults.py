@@ -4,7 +4,8 @@ import pytest
 from pydantic import BaseModel
 
 from ferrule import Agent, Runtime, tool
-from ferrule.errors import ModelError
+from ferrule.errors import ModelError, UsageError
+from ferrule.evals import evaluate_sync
 from ferrule.events import TextDelta
 from ferrule.models import HostedModel
 from ferrule.testing import ScriptedModel, call
@@ -46,3 +47,12 @@ def test_a_chain_does_not_take_a_blocked_prompt_to_the_next_model(server):
     server.script(whole({"error": {"code": "content_filter", "message": "Filtered"}}, 400))
     with pytest.raises(ModelError, match="Filtered"):
         Agent(["openai-chat:m", ScriptedModel("Gladly.")]).run_sync("Hi")
+
+
+def test_results_are_private_and_replace_only_results(tmp_path):
+    agent, cases, out = Agent(ScriptedModel.by_prompt({"Hi": ["Hello."]})), tmp_path / "cases.yaml", tmp_path / "out"
+    cases.write_text("- {prompt: Hi, calls: []}")
+    with pytest.raises(UsageError, match="is not a saved evaluation"):
+        evaluate_sync(agent, cases, out=cases)
+    evaluate_sync(agent, cases, out=out)
+    assert out.stat().st_mode & 0o777 == 0o600

@@ -2,29 +2,47 @@
 
 from __future__ import annotations
 
+import functools
+import io
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import jiter
 
 from ferrule.errors import UsageError
 
+LARGEST_FILE = 512 * 2**20
 _OBJECT_ON_A_LINE = re.compile(r"\s*\{.*\}[ \t]*$", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = LARGEST_FILE) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file, io.BytesIO() as data:
+            size = path.stat().st_size
+            while size <= max_bytes and data.write(file.read(2**20)):  # A pipe has no size until it is read.
+                size = max(size, data.tell())
+            if size > max_bytes:
+                raise UsageError(f"{path} is over the limit of {max_bytes:,} bytes.")
+            data.seek(0)
+            return io.TextIOWrapper(data, encoding="utf-8-sig").read()
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+        raise UsageError(f"{path} cannot be read ({error.strerror}).") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
+
+
+def bounded_lines(file: IO[str], max_length: int) -> Iterator[str]:
+    while line := file.readline(max_length + 1):
+        if len(line) > max_length:
+            raise UsageError(f"{file.name} has a line that is over the limit of {max_length:,} characters.")
+        yield line
 
 
 def json_records(
@@ -76,10 +94,18 @@ def _skip(text: str, at: int) -> int:
     return _SEPARATORS.match(text, at).end()  # type: ignore[union-attr]
 
 
+def require_replaceable(path: Path, kind: str, beginning: str) -> None:
+    """A slip in a command must not cost the cases, say. A file of this `kind` matches `beginning`."""
+    if path.is_dir() or (path.is_file() and not re.match(rf"{beginning}|\Z", read_text(path))):
+        raise UsageError(f"{path} exists, and is not {kind}. Give the name of another file.")
+
+
 def write_text(path: Path, text: str, mode: str = "w") -> None:
+    """A new file is for its owner alone, as the journal is, since it may hold prompts and results."""
+    private = functools.partial(os.open, mode=0o600)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open(mode, encoding="utf-8", errors="replace") as file:
+        with open(path, mode, encoding="utf-8", errors="replace", opener=private) as file:
             file.write(text)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

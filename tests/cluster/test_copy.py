@@ -160,6 +160,7 @@ def test_a_call_that_waited_in_sqlite_is_approved_and_run_in_postgresql(tmp_path
     pay = ("tools", "call", "tools.py", "pay", "amount=5", "--run-id", "run")
     shown(*pay, code=3)
     assert "1 open request" in shown("store", "copy", ".ferrule", postgres_url)
+    assert "was copied to PostgreSQL" in shown(*pay, code=1) and "pay" in shown("runs", "show", "run")
     assert "--store 'postgresql://ferrule@127.0.0.1" in shown(*pay, "--store", postgres_url, code=3)
     monkeypatch.setenv("FERRULE_STORE", postgres_url)
     assert as_json("store", "copy", ".ferrule")["open_requests"] == 1

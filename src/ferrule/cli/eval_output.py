@@ -19,7 +19,7 @@ from ferrule.evals import CaseResult, Comparison, Report
 from ferrule.evals.metrics import METRICS
 from ferrule.evals.runner import Progress
 from ferrule.evals.statistics import Estimate
-from ferrule.files import write_text
+from ferrule.files import require_replaceable, write_text
 
 MISSED = 5
 
@@ -37,6 +37,8 @@ class Output:
     def __post_init__(self) -> None:
         # Now, since it may be unreadable, or be the very file that the new result replaces.
         self._before = Report.load(self.baseline) if self.baseline else None
+        if self.html:
+            require_replaceable(self.html, "a page", "<!doctype html>")
 
     @classmethod
     def take(cls, options: dict[str, Any], **fixed: Any) -> Output:

@@ -14,6 +14,7 @@ from ferrule.cli.stores import existing, existing_or_empty
 from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import call_line, counted, duration, moment, print_json, say
 from ferrule.errors import UsageError
+from ferrule.files import LARGEST_FILE, bounded_lines
 from ferrule.records.costs import Grouping
 from ferrule.runtime.journal import ANYONE
 
@@ -100,7 +101,7 @@ def export(user: str | None, since: float | None) -> None:
 def verify(exported: IO[str] | None, as_json: bool) -> None:
     """Check every seal. Given an earlier export, also check that file, and that the store still agrees with it."""
     try:
-        verdict = records.verify_sync(existing(), exported)
+        verdict = records.verify_sync(existing(), exported and bounded_lines(exported, LARGEST_FILE))
     except UnicodeError:
         raise UsageError("The export is not UTF-8 text. Save it as UTF-8.") from None
     problems = verdict.problems

@@ -29,6 +29,9 @@ from ferrule.cli.options import (
 from ferrule.cli.stores import existing
 from ferrule.cli.terminal import INTERRUPTED, PAUSED, STOPPED, print_json, say, say_error
 from ferrule.errors import ModelError, RunError
+from ferrule.files import bounded_lines
+
+_LONGEST_MESSAGE = 16 * 2**20
 
 _agent_options = combined(
     model_option(),
@@ -97,7 +100,9 @@ def chat(
     at_terminal = sys.stdin.isatty()
     if at_terminal:
         say((f"Talking with {agent.model.name}. Ctrl-D leaves.", "dim"), stderr=True)
-    for message in filter(None, map(str.strip, _typed() if at_terminal else sys.stdin)):
+    for message in filter(
+        None, map(str.strip, _typed() if at_terminal else bounded_lines(sys.stdin, _LONGEST_MESSAGE))
+    ):
         if message in ("/exit", "/quit"):
             break
         driver = Driver(agent)

@@ -24,7 +24,7 @@ def store() -> None:
 def copy(source: str, target: str, as_json: bool) -> None:
     """Copy the SQLite store FILE, whole, into the empty PostgreSQL store at URL, which is by default FERRULE_STORE.
 
-    Stop the programs that use FILE first. It is left as it is. An interrupted copy can be run again.
+    Stop the programs that use FILE first. No run goes on in it afterwards. An interrupted copy can be run again.
     """
     if "://" in source or "://" not in target or not isinstance(old := open_store(source), SQLiteStore) or not old.path:
         raise UsageError("Give a file and then a URL, as in: ferrule store copy .ferrule postgresql://HOST/DATABASE")
@@ -43,4 +43,4 @@ def copy(source: str, target: str, as_json: bool) -> None:
         f"{counted(copied.runs, 'run')} and {counted(copied.events, 'event')}, with "
         f"{counted(copied.open_requests, 'open request')} and {counted(copied.unsettled_writes, 'unsettled write')}."
     )
-    say(f"Use it from now on, and set {old} aside: a run that is resumed in both would make its writes twice.")
+    say(f"Use it from now on. {old} can still be read, but no run goes on in it.")

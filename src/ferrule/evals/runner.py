@@ -17,7 +17,7 @@ import pydantic
 from ferrule.errors import FerruleError, ModelError, UsageError
 from ferrule.evals.report import Report
 from ferrule.evals.results import CaseResult
-from ferrule.files import write_text
+from ferrule.files import require_replaceable, write_text
 from ferrule.text import encodable, one_line
 
 _HOPELESS = 16
@@ -68,8 +68,8 @@ async def run_jobs(model: str, jobs: Sequence[Job], options: RunOptions, *, one_
     if (concurrency := options.get("concurrency")) is None:
         concurrency = 1 if one_at_a_time or model.startswith("local") else 8
     require_count("concurrency", concurrency)
-    if out and Path(out).is_dir():
-        raise UsageError(f"{out} is a folder. Give the name of a file for the results.")
+    if out:
+        require_replaceable(Path(out), "a saved evaluation", r'\{\s*"format"')
     keys = [job.fingerprint() if out else "" for job in jobs]
     earlier = _read_finished(partial_path(out)) if out else {}
     results = {at: earlier[key] for at, key in enumerate(keys) if key in earlier}

@@ -144,12 +144,17 @@ class Child:
 
     async def __anext__(self) -> SessionMessage:
         while line := await self._line():
-            with contextlib.suppress(ValueError, RecursionError):
+            try:
                 # This parser takes the half of a character that JavaScript leaves where it cuts a text.
                 message = _message(json.loads(line.decode("utf-8-sig", errors="replace")))
+            except ValueError:
+                self._keep(line)  # Many servers print a banner or a log line.
+            except RecursionError:
+                self._cause = "it sent a message that is nested too deeply"
+                break
+            else:
                 self._has_answered = True
                 return message
-            self._keep(line)  # Many servers print a banner or a log line.
         self._on_end()
         raise StopAsyncIteration
 

@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import contextvars
 import importlib.metadata
+import json
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
@@ -22,7 +23,7 @@ from mcp.types import Implementation
 from ferrule.errors import ToolError
 from ferrule.invisible import exposed
 from ferrule.mcp.child import Child
-from ferrule.mcp.faults import ConnectionLost, NotDelivered, ServerFault, SessionOver, has_run, too_long
+from ferrule.mcp.faults import ConnectionLost, NotDelivered, ServerFault, SessionOver, has_run
 from ferrule.mcp.options import ServerOptions
 from ferrule.mcp.remote import Remote, meaning_of_error
 from ferrule.policy.secrets import Scrubber
@@ -120,7 +121,7 @@ class Connection:
     async def list_tools(self) -> tuple[list[Any], float]:
         """Its definitions as it gave them, and for how many seconds it says that they hold."""
         assert self._client
-        client, tools, cursors, lifetimes = self._client, [], [None], []
+        client, tools, cursors, lifetimes, size = self._client, [], [None], [], 0
         await self._listen(client)
         self.has_changed = self.is_over
         while True:
@@ -136,6 +137,8 @@ class Connection:
                 raise ServerFault(f"it lists over {MOST_TOOLS:,} tools or {_MOST_PAGES:,} pages")
             if not isinstance(cursor := page.get("nextCursor"), str) or not cursor or cursor in cursors:
                 return tools, min(lifetimes) / 1000
+            if (size := size + len(json.dumps(page))) > MESSAGE_BYTES:
+                raise ServerFault(f"its list of tools is over {MESSAGE_BYTES:,} bytes")
             cursors.append(cursor)  # type: ignore[arg-type]
 
     async def _listen(self, client: Client) -> None:
@@ -190,7 +193,7 @@ class Connection:
             return meaning
         if isinstance(error, ConnectionClosedError):
             cause = self._transport.last_words()[0]
-            return ServerFault(cause) if cause == too_long(MESSAGE_BYTES) else ConnectionLost("the connection was lost")
+            return ServerFault(cause) if cause.startswith("it sent") else ConnectionLost("the connection was lost")
         if not isinstance(error, MCPError):
             detail = one_line(self._scrubber(str(error)), 100) if type(error) is RuntimeError else type(error).__name__
             return ServerFault(f"its answer does not follow the protocol ({detail})")

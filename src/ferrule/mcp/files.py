@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ferrule.errors import UsageError
+from ferrule.files import read_text
 from ferrule.text import Json
 
 T = TypeVar("T")
@@ -21,14 +22,9 @@ _LAST_COMMAS = re.compile(_STRING + r"|,(?=\s*+[\]}])")
 
 
 def parsed(path: Path, parse: Callable[[str], T]) -> T:
+    text = read_text(path, _LARGEST_FILE)
     try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise UsageError(f"it is over the limit of {_LARGEST_FILE:,} bytes.")
-        return parse(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read ({error.strerror}).") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return parse(text)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}).") from None
     except tomllib.TOMLDecodeError as error:

@@ -90,6 +90,8 @@ class Remote:
             self._status = status
             if meaning := _meaning_of(status, in_session="mcp-session-id" in request.headers):
                 raise _Failed(meaning)
+        if response.headers.get("content-encoding", "").lower() in ("gzip", "deflate", "br", "zstd"):
+            raise _Failed(ServerFault("it sent a message that is compressed, though it was asked not to"))
         is_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
         on_end = self._on_end if self._is_sse and is_events else None
         response.stream = _Bounded(response.stream, None if is_events else self._max_bytes, on_end)

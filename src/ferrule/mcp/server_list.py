@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import os
@@ -94,7 +95,9 @@ def holds_servers(path: Path) -> bool:
     try:
         return _section(parsed(path, editors_json)) is not None
     except UsageError:
-        return path.is_file() and _LOOK.search(path.read_bytes()) is not None
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return _LOOK.search(file.read(2**20)) is not None
+        return False
 
 
 def _section(document: Any) -> tuple[Json, dict[str, str]] | None:

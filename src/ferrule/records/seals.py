@@ -89,7 +89,7 @@ def _read_export(lines: Iterable[str], problems: list[str]) -> dict[str, _Anchor
             event = Event(**fields | {"seal": bytes.fromhex(fields["seal"])})
             previous = last.get(event.run_id) or _Anchor(event.data.get("nonce"), b"")
             is_sound = seal(previous.seal, event, jiter.to_json(event.data).decode()) == event.seal
-        except (ValueError, TypeError, LookupError, AttributeError):
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             problems.append(f"Line {number} of the export is not an exported event.")
             if len(problems) >= 10:
                 return last

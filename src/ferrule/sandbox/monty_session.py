@@ -170,6 +170,8 @@ class MontySession:
                     return list(self._calls.values())
                 at = at.resume(self._sleep())
             elif isinstance(at, monty.FunctionSnapshot) and self._defer(at):
+                if len(self._calls) > self._limits.tool_calls:
+                    return list(self._calls.values())  # They will be refused, so there is no need to hear the rest.
                 at = at.resume({"future": ...})
             else:
                 at = at.resume_auto()

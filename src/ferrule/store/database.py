@@ -87,6 +87,11 @@ def is_damage(error: Exception) -> bool:
     return str(getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")).startswith(_DAMAGE)
 
 
+def moved_mark(path: Path) -> Path:
+    """The file beside a store that says where it was copied to."""
+    return Path(f"{path}-moved")
+
+
 class Database:
     def __init__(self, path: Path | None) -> None:
         """Open or create the store. With no path it lives in memory."""
@@ -96,6 +101,7 @@ class Database:
             path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
         )
         self._path, self._synced = path, False
+        self.has_moved = path is not None and moved_mark(path).exists()
         self._execute = connection.cursor().execute  # The connection's own makes a cursor each time.
         self._closing = closing = contextlib.ExitStack()
         closing.callback(connection.close)

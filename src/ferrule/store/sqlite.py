@@ -19,7 +19,7 @@ import jiter
 from ferrule.errors import StoreError, TamperedError
 from ferrule.store import sqlite_journal, sqlite_shared, sqlite_tallies
 from ferrule.store.chain import Entry, entry_of
-from ferrule.store.database import PAGE_BYTES, Database, is_busy, is_damage
+from ferrule.store.database import PAGE_BYTES, Database, is_busy, is_damage, moved_mark
 from ferrule.store.events import Cached, Event, Kind, Quota, Release, RunFilter, RunSummary, Waiting
 from ferrule.store.locks import LockFile, is_any_held
 from ferrule.store.tallies import Tally, Total
@@ -127,7 +127,13 @@ class SQLiteStore:
         return event.position > 0
 
     async def lease(self, run_id: str, *, wait: bool = True) -> Release | None:
-        locks = (self._database or await self._patiently(lambda database: database)).locks
+        database = self._database or await self._patiently(lambda database: database)
+        if database.has_moved and self.path:
+            raise StoreError(
+                f"The store {self} was copied to PostgreSQL, and a run that went on in both would write twice. "
+                f"Set FERRULE_STORE to the address in {moved_mark(self.path)}, or delete that file to go on here."
+            )
+        locks = database.locks
         offset = locks.offset(run_id)
 
         def store_its_events(database: Database) -> None:

@@ -103,9 +103,12 @@ def test_all_pages_are_listed_and_a_cursor_that_repeats_ends_them(any_puppet, la
     assert names(any_puppet(*"abcde", page=2, last_cursor=last_cursor).server(prefix="")) == list("abcde")
 
 
-def test_a_list_without_end_is_refused(puppet):
+def test_a_list_without_end_is_refused(puppet, monkeypatch):
     with pytest.raises(ServerError, match="lists over 10,000 tools"):
         names(puppet(*[{"name": "a"}] * 10_001, page=4000, endless=True).server())
+    monkeypatch.setattr("ferrule.mcp.connection.MESSAGE_BYTES", 2000)
+    with pytest.raises(ServerError, match="is over 2,000 bytes"):
+        names(puppet(*[{"name": "a" * 1000}] * 3, page=1).server())
 
 
 def test_two_servers_and_a_function_with_one_name_shadow_nothing(puppet):

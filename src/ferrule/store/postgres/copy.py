@@ -12,7 +12,9 @@ from uuid import UUID
 import psycopg
 
 from ferrule.errors import StoreError
+from ferrule.files import write_text
 from ferrule.store import sqlite_journal
+from ferrule.store.database import moved_mark
 from ferrule.store.postgres.link import Connection, Server, reason_for
 from ferrule.store.postgres.store import PostgresStore
 from ferrule.store.postgres.texts import packed, ref, searchable
@@ -37,14 +39,17 @@ class Copied(NamedTuple):
 
 
 def copy_store(source: SQLiteStore, target: PostgresStore, progress: Callable[[str], object] = str) -> Copied:
-    """The target gets all or nothing. The source stays as it is. `progress` is told of each table."""
+    """The target gets all or nothing. The source can then only be read. `progress` is told of each table."""
     server = Server(target.address)
     with source.alone() as old:
         try:
             with contextlib.closing(server.connect()) as new:
-                return _copy(old, new, server, progress)
+                copied = _copy(old, new, server, progress)
         except psycopg.Error as error:
             raise StoreError(f"Cannot copy into {target} ({reason_for(error)}). Run the command again.") from None
+        if source.path:
+            write_text(moved_mark(source.path), f"{target}\n")
+        return copied
 
 
 def _copy(old: sqlite3.Connection, new: Connection, server: Server, progress: Callable[[str], object]) -> Copied:

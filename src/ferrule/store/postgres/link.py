@@ -41,7 +41,7 @@ _NOT_READY = ("the database system is", "too many", "slots are reserved")
 _SETTINGS = """
 SELECT set_config('search_path', %s, false), set_config('idle_in_transaction_session_timeout', %s, false),
     set_config('default_transaction_isolation', 'read committed', false), set_config('extra_float_digits', '1', false),
-    set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false),
+    set_config('synchronous_commit', regexp_replace(current_setting('synchronous_commit'), 'off|local', 'on'), false),
     set_config('idle_session_timeout', '0', false), set_config('jit', 'off', false),
     set_config('enable_seqscan', 'off', false) -- Plans are kept, and most are made while the tables are empty.
 """
