@@ -86,6 +86,7 @@ def test_json_lines_from_windows(load):
         ("- prompt: a\n- answer: b", "2: prompt: it is missing"),
         ("- prompt: a\n  answer: {$contain: b}", r"2: answer: .*Did you mean '\$contains'"),
         ("- prompt: a\n  answer: {$regex: '('}", "2: answer: .*regular expression"),
+        ("- prompt: a\n  answer: {$regex: 'a{99999999999}'}", "2: answer: .*regular expression"),
         ("- prompt: a\n  calls: {tool: x, arguments: {y: {$judge: z}}}", "2: .*only for a whole answer"),
         ("- prompt: a\n  calls: []\n  steps: []", "1: the case: .*not both"),
         ("- calls: []\n  prompt: Refund order #12", "2: YAML drops what follows"),

@@ -168,7 +168,7 @@ def _pattern(allowed: str) -> re.Pattern[str]:
     if not isinstance(allowed, str) or not allowed.strip("*/ "):
         raise UsageError(f'allow takes destinations such as "*@acme.com" or "https://acme.com/*", not {allowed!r}.')
     # A star stays within one name, so "https://*.acme.com" cannot be met by "https://evil.com/.acme.com".
-    stem = re.escape(spelling(allowed.removesuffix("/*"))).replace(r"\*", r"[\w.+-]*")
+    stem = r"[\w.+-]*".join(map(re.escape, re.split(r"\*+", spelling(allowed.removesuffix("/*")))))
     return re.compile(stem + (r"(?:/[^\s\\]*)?" if allowed.endswith("/*") else ""), re.ASCII)
 
 
