@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
 from ferrule.text import Json
 
+COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
+_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _HOLDS_SCHEMAS = (
     "additionalItems",
     "additionalProperties",
@@ -50,6 +52,20 @@ def walk(schema: Any) -> Iterator[Json]:
                     pending += reversed(members.values())
 
 
+def branches(root: Json, schemas: Iterable[Any], also: Iterable[str] = ()) -> list[Json]:
+    """These schemas, and all others that may apply to the same value. `also` names more keywords to follow."""
+    found: dict[int, Json] = {}
+    pending = list(schemas)
+    for node in pending:
+        if isinstance(node, dict) and id(node) not in found:
+            found[id(node)] = node
+            pending += [resolve(root, node["$ref"])] if "$ref" in node else []
+            pending += [member for keyword in ("allOf", "anyOf", "oneOf") for member in node.get(keyword, ())]
+            pending += map(node.get, ("if", "then", "else", *also))
+            pending += [*node.get("dependentSchemas", {}).values(), *node.get("dependencies", {}).values()]
+    return list(found.values())
+
+
 def rebuild(node: Json, change: Callable[[Json], Json]) -> Json:
     """A copy of the node, with `change` applied to each schema directly inside it."""
 
@@ -69,6 +85,10 @@ def types_of(node: Json) -> list[str]:
     """The types that a node names, which may be none."""
     named = node.get("type", [])
     return [named] if isinstance(named, str) else list(named)
+
+
+def type_name(value: Any) -> str:
+    return _TYPE_NAMES.get(type(value), "null")
 
 
 def listed_values(node: Json) -> list[Any] | None:

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, field_validator
 
-from ferrule import Limits, Runtime, Tool, tool
+from ferrule import Agent, Limits, Runtime, Tool, tool
+from ferrule.models import ToolCall
+from ferrule.testing import ScriptedModel
 from tests.helpers import message, raw, run_one
 
 
@@ -20,6 +22,7 @@ UNTYPED = Tool.from_schema(
     name="typed",
     parameters={key: value for key, value in tool(typed).parameters.items() if key != "additionalProperties"},
     handler=lambda arguments: DEFAULTS | arguments,
+    effect="read",
 )
 both_kinds = pytest.mark.parametrize("function", [typed, UNTYPED], ids=["function", "schema"])
 
@@ -99,6 +102,11 @@ def test_errors_say_where_and_what(function):
 @both_kinds
 def test_a_flood_of_errors_gives_a_short_message(function):
     assert len(run_one(function, {"ids": ["x" * 50] * 10_000}).content) < 2000
+
+
+def test_a_lone_surrogate_from_a_model_of_ones_own_is_refused():
+    model = ScriptedModel(ToolCall("", "typed", '{"text": "\ud800"}'), "Done.")
+    assert Agent(model, [UNTYPED]).run_sync("Go.").outcomes[0].code == "invalid_json"
 
 
 def test_errors_list_the_choices():

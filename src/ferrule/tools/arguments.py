@@ -37,7 +37,7 @@ class Arguments:
 
 def parse_arguments(text: str, *, max_bytes: int, max_depth: int) -> Any:
     """The JSON value in `text`. Nothing is ever completed, dropped or chosen between."""
-    if len(text) > max_bytes or len(raw := text.encode(errors="replace")) > max_bytes:
+    if len(text) > max_bytes or len(raw := text.encode(errors="surrogatepass")) > max_bytes:
         raise ToolError(
             f"The arguments are over the limit of {max_bytes:,} bytes, so nothing ran.",
             "arguments_too_large",

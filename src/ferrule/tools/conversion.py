@@ -22,7 +22,7 @@ from ferrule.schema import resolve, walk
 from ferrule.text import Json
 from ferrule.tools.arguments import Parameters
 from ferrule.tools.docstrings import read_docstring
-from ferrule.tools.labelling import roles_in
+from ferrule.tools.labelling import fields_of, roles_in
 from ferrule.tools.labels import Label, Roles, is_label
 from ferrule.tools.reader import Reader
 from ferrule.tools.signature import Signature
@@ -170,17 +170,6 @@ def _parts(annotations: Any, seen: set[int]) -> Iterator[Any]:
         if id(annotation) in seen:
             continue
         yield annotation
-        inner = list(typing.get_args(annotation))
-        if inspect.isclass(annotation) and issubclass(annotation, pydantic.BaseModel):
+        if fields := fields_of(annotation):
             seen.add(id(annotation))
-            inner += [
-                part for field in annotation.model_fields.values() for part in (field.annotation, *field.metadata)
-            ]
-        elif inspect.isclass(annotation):
-            seen.add(id(annotation))
-            with contextlib.suppress(NameError):
-                inner += typing.get_type_hints(annotation, include_extras=True).values()
-        elif hasattr(annotation, "__value__"):
-            seen.add(id(annotation))
-            inner.append(annotation.__value__)
-        yield from _parts(inner, seen)
+        yield from _parts([*typing.get_args(annotation), *fields.values()], seen)

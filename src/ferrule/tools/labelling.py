@@ -58,7 +58,7 @@ def _walk(annotation: Any, path: tuple[tuple[str, ...], ...], entered: set[int],
         yield from (each for each in _walk(inner[0], path, entered, is_once=is_once) if each[1] or not is_covered)
     elif id(annotation) in entered or (len(path) > _DEEPEST and not is_once):
         yield path, None
-    elif fields := _fields(kind):
+    elif fields := fields_of(kind):
         entered.add(id(annotation))
         yield from _walk_fields(fields, path, entered, is_once=is_once)
         if not is_once:
@@ -89,7 +89,7 @@ def _spellings(name: str, notes: Iterable[Any]) -> Iterator[str]:
     yield name
 
 
-def _fields(kind: Any) -> dict[str, Any]:
+def fields_of(kind: Any) -> dict[str, Any]:
     """The fields of a model, dataclass or TypedDict. An alias or a root model has one, with no name."""
     if (known := getattr(kind, "__pydantic_fields__", None)) is not None:
         is_root = getattr(kind, "__pydantic_root_model__", False)

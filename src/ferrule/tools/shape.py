@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from functools import cached_property
@@ -13,21 +13,11 @@ import jiter
 
 from ferrule.errors import ToolError
 from ferrule.names import wire_name
-from ferrule.schema import resolve, types_of
+from ferrule.schema import COMBINERS, branches, listed_values, resolve, type_name, types_of
 from ferrule.text import Json
 
 _ALL_TYPES = frozenset({"null", "boolean", "number", "string", "array", "object"})
-_TYPE_NAMES = {
-    type(None): "null",
-    bool: "boolean",
-    int: "number",
-    float: "number",
-    str: "string",
-    list: "array",
-    dict: "object",
-}
 _EXACT = Context(prec=1000, Emax=MAX_EMAX, Emin=MIN_EMIN)
-_COMBINERS = ("allOf", "anyOf", "oneOf")
 
 
 class Shape:
@@ -67,7 +57,7 @@ class Shape:
                 decoded = self.read_exactly(value, path)
             except (ValueError, ArithmeticError):
                 return value
-            if _TYPE_NAMES[type(decoded)] not in self._types:
+            if self._types.isdisjoint(_broad([type_name(decoded)])):
                 return value
             repairs.append(f"{path or 'arguments'}: decoded from a string")
             value = decoded
@@ -165,20 +155,7 @@ class Shape:
 
     @cached_property
     def _branches(self) -> list[Json]:
-        branches: dict[int, Json] = {}
-        pending = list(self._schemas)
-        while pending:
-            if isinstance(node := pending.pop(), dict) and id(node) not in branches:
-                branches[id(node)] = node
-                pending += [member for keyword in _COMBINERS for member in node.get(keyword, ())]
-                pending += [node.get("if"), node.get("then"), node.get("else")]
-                pending += [
-                    *node.get("dependentSchemas", {}).values(),
-                    *node.get("dependencies", {}).values(),
-                ]
-                if "$ref" in node:
-                    pending.append(resolve(self._root, node["$ref"]))
-        return list(branches.values())
+        return branches(self._root, self._schemas)
 
     @cached_property
     def _kinds(self) -> set[str]:
@@ -186,7 +163,7 @@ class Shape:
         return {
             "decimal" if id(branch) in self._decimals else kind
             for branch in self._branches
-            if branch.keys().isdisjoint(("$ref", *_COMBINERS))
+            if branch.keys().isdisjoint(COMBINERS)
             for kind in types_of(branch) or ["any"]
         }
 
@@ -247,9 +224,9 @@ class Shape:
             return _ALL_TYPES if schema else frozenset()
         types = _ALL_TYPES
         if schema.get("type"):
-            types &= {name.replace("integer", "number") for name in types_of(schema)}
-        if "const" in schema or "enum" in schema:
-            types &= {_TYPE_NAMES[type(option)] for option in schema.get("enum", [schema.get("const")])}
+            types &= _broad(types_of(schema))
+        if (values := listed_values(schema)) is not None:
+            types &= _broad(map(type_name, values))
         if (reference := schema.get("$ref")) and reference not in following:
             types &= self._types_of(resolve(self._root, reference), (*following, reference))
         for member in schema.get("allOf", ()):
@@ -259,8 +236,12 @@ class Shape:
         return types
 
 
+def _broad(types: Iterable[str]) -> set[str]:
+    return {name.replace("integer", "number") for name in types}
+
+
 def _is_any_object(schema: Json) -> bool:
-    return schema.get("type") == "object" and schema.keys().isdisjoint(("$ref", *_COMBINERS))
+    return schema.get("type") == "object" and schema.keys().isdisjoint(COMBINERS)
 
 
 def join_path(path: str, step: str | int) -> str:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
-from ferrule.schema import resolve
+from ferrule.schema import branches
 from ferrule.text import Json
 
 
 def in_schema_order(value: Any, root: Json) -> Any:
     def ordered(value: Any, schemas: list[Any]) -> Any:
-        nodes = [node for schema in schemas for node in _applying(schema, root, set())]
+        nodes = branches(root, schemas)
         if isinstance(value, list):
             return [ordered(item, [_item(node, at) for node in nodes]) for at, item in enumerate(value)]
         if not isinstance(value, dict):
@@ -29,12 +28,3 @@ def in_schema_order(value: Any, root: Json) -> Any:
 def _item(node: Json, at: int) -> Any:
     first = node.get("prefixItems", ())
     return first[at] if at < len(first) else node.get("items")
-
-
-def _applying(schema: Any, root: Json, seen: set[int]) -> Iterator[Json]:
-    if isinstance(schema, dict) and id(schema) not in seen:
-        seen.add(id(schema))
-        yield schema
-        members = [member for keyword in ("allOf", "anyOf", "oneOf") for member in schema.get(keyword, ())]
-        for member in [resolve(root, schema["$ref"]), *members] if "$ref" in schema else members:
-            yield from _applying(member, root, seen)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
-from typing import Any
 
-from ferrule.schema import resolve, walk
+from ferrule.schema import branches, walk
 from ferrule.text import Json
 
 _OPENING = frozenset({"additionalProperties", "unevaluatedProperties", "patternProperties"})
@@ -15,7 +13,7 @@ _OPENING = frozenset({"additionalProperties", "unevaluatedProperties", "patternP
 def closed(schema: Json) -> Json:
     """A copy in which an object that lists its properties takes no others, unless it says so."""
     root = copy.deepcopy(schema)
-    groups = [(node, list(_parts(node, root, {id(node)})) if _is_joint(node) else []) for node in walk(root)]
+    groups = [(node, branches(root, [node], ["not"])[1:] if _is_joint(node) else []) for node in walk(root)]
     # One part of an object cannot refuse the keys of another, so the whole does it for them.
     partial = {id(part) for _, parts in groups for part in parts}
     for node, parts in groups:
@@ -31,16 +29,3 @@ def closed(schema: Json) -> Json:
 
 def _is_joint(node: Json) -> bool:
     return "properties" in node or len(node.get("allOf", ())) > 1
-
-
-def _parts(node: Json, root: Json, seen: set[int]) -> Iterator[Json]:
-    """The other schemas that may apply to the same value."""
-    members: list[Any] = [member for keyword in ("allOf", "anyOf", "oneOf") for member in node.get(keyword, ())]
-    members += [node.get("if"), node.get("then"), node.get("else"), node.get("not")]
-    members += [*node.get("dependentSchemas", {}).values(), *node.get("dependencies", {}).values()]
-    members += [resolve(root, node["$ref"])] if "$ref" in node else []
-    for member in members:
-        if isinstance(member, dict) and id(member) not in seen:
-            seen.add(id(member))
-            yield member
-            yield from _parts(member, root, seen)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from ferrule.frames import unframed
 from ferrule.models.messages import Message, Reply, ToolCall, ToolResult, UserMessage
-from ferrule.text import Json, shorten
+from ferrule.text import Json, call_text, shorten
 
 _FINAL_ERROR = re.compile(r'\{\s*"error":\s*"(?:denied|expired|blocked|duplicate|unknown)"')
 
@@ -35,12 +35,9 @@ class Step:
 
     def __str__(self) -> str:
         arguments = parsed_arguments(self.call)
-        if arguments is None:
-            listed = shorten(self.call.arguments, 200)
-        else:
-            listed = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items())
+        asked = call_text(self.call.name, shorten(self.call.arguments, 200) if arguments is None else arguments)
         verb = "failed:" if self.result.is_error else "returned"
-        return f"{self.call.name}({listed}) {verb} {self.result.content}"
+        return f"{asked} {verb} {self.result.content}"
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ferrule.models.schemas.subsets import Subset
 from ferrule.models.schemas.words import put_in_words
-from ferrule.schema import rebuild, types_of
+from ferrule.schema import rebuild, type_name, types_of
 from ferrule.text import Json
 
 _NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
@@ -20,7 +20,6 @@ _KEYWORDS_BY_TYPE = {
     "number": _NUMERIC,
 }
 _ON_ANY_NODE = frozenset({"type", "description", "enum", "anyOf", "$ref", "$defs"})
-_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _SCALARS = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "null"}]
 _ANY_ITEM = {"anyOf": [*_SCALARS, {"type": "object", "additionalProperties": True}]}
 # Lookaround, flags, named groups, backreferences, and escapes that only some engines know.
@@ -47,10 +46,6 @@ def narrow(source: Json, subset: Subset) -> Json:
     if "$ref" in node and len(node) > 1 and not subset.takes_described_refs:
         node.setdefault("anyOf", [{"$ref": node.pop("$ref")}])
     return node
-
-
-def type_name(value: Any) -> str:
-    return _TYPE_NAMES.get(type(value), "null")
 
 
 def fits_types(value: Any, node: Json) -> bool:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from ferrule.models.schemas.portable import DEFINITIONS, Unfit
 from ferrule.models.schemas.words import add_words, as_json, put_in_words
-from ferrule.schema import listed_values, resolve, types_of, walk
+from ferrule.schema import COMBINERS, listed_values, resolve, types_of, walk
 from ferrule.text import Json
-
-_CHOICES = ("anyOf", "oneOf")
-_INDIRECT = frozenset({"$ref", "allOf", *_CHOICES})
 
 
 def plain_root(schema: Json) -> tuple[Json, bool]:
     """A portable schema as one object, and whether that is all it said: choices can only be put into words."""
     flattener = _Flattener(schema)
-    is_indirect = not _INDIRECT.isdisjoint(schema)
+    is_indirect = not COMBINERS.isdisjoint(schema)
     root = flattener.flatten(schema, ("#",)) if is_indirect else dict(schema)
     if not _may_be_object(root):
         raise Unfit("its parameters are not an object")
@@ -35,12 +32,12 @@ class _Flattener:
         self.has_choices = False
 
     def flatten(self, node: Json, following: tuple[str, ...]) -> Json:
-        flat = {key: value for key, value in node.items() if key not in _INDIRECT}
+        flat = {key: value for key, value in node.items() if key not in COMBINERS}
         if (reference := node.get("$ref")) and reference not in following:
             _add_part(flat, self.flatten(resolve(self._root, reference), (*following, reference)))
         for member in node.get("allOf", ()):
             _add_part(flat, self.flatten(member, following))
-        for keyword in _CHOICES:
+        for keyword in ("anyOf", "oneOf"):
             branches = [self.flatten(member, following) for member in node.get(keyword, ())]
             if branches := [branch for branch in branches if _may_be_object(branch)]:
                 self.has_choices = True

@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 
 from ferrule.models.schemas.narrow import fits_types, narrow
 from ferrule.models.schemas.subsets import Budget, Subset
-from ferrule.schema import listed_values, rebuild, resolve, types_of, walk
+from ferrule.schema import COMBINERS, listed_values, rebuild, resolve, types_of, walk
 from ferrule.text import Json
 
-_COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
-_TYPING = _COMBINERS | {"type", "enum", "const"}
+_TYPING = COMBINERS | {"type", "enum", "const"}
 _MAY_ADD_KEYS = frozenset({"patternProperties", "if", "dependentSchemas", "dependencies"})
 _ANNOTATIONS = ("description", "default")
 _NULL = {"type": "null"}
@@ -73,7 +72,7 @@ def _nodes(schema: Json) -> Iterator[Json]:
 def _obstacle_at(node: Json, is_root: bool) -> Kind | None:
     if _TYPING.isdisjoint(node):
         return "untyped"
-    combiners = len(_COMBINERS.intersection(node))
+    combiners = len(COMBINERS.intersection(node))
     is_combined = combiners > 1 or (combiners and ("properties" in node or "items" in node))
     if is_combined or not _MAY_ADD_KEYS.isdisjoint(node) or len(node.get("allOf", ())) > 1:
         return "combined"
@@ -147,7 +146,7 @@ def _ambiguous_null(root: Json, nodes: list[Json], is_write: bool) -> Json | Non
 
 def _has_several_members(node: Json) -> bool:
     members = node.get("anyOf") or node.get("oneOf") or ()
-    return sum(not member.keys().isdisjoint(("properties", "items", *_COMBINERS)) for member in members) > 1
+    return sum(not member.keys().isdisjoint(("properties", "items", *COMBINERS)) for member in members) > 1
 
 
 def _takes_null(root: Json, node: Json, following: tuple[str, ...] = ()) -> bool:
