@@ -2,9 +2,12 @@ import json
 
 import pytest
 
+from ferrule import Tool
 from ferrule.models.markup import has_markup, split_markup
+from tests.helpers import run_one
 
 CALL = '{"name": "f", "arguments": {"a": 1}}'
+ANYTHING = Tool.from_schema(name="f", parameters={"type": "object"}, handler=str)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +49,8 @@ def test_plain_text(text):
 )
 def test_markup_that_cannot_be_read_is_passed_on_whole(body):
     [call] = split_markup(f"<tool_call>{body}")[1]
-    assert (call.name, call.arguments) == ("f", body)
+    assert call.name == "f" and body in call.arguments
+    assert run_one(ANYTHING, call.arguments).status == "error"
 
 
 def test_a_tag_inside_an_argument_is_not_a_call():

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import sys
 import tracemalloc
 
@@ -126,6 +127,24 @@ def test_calls_that_share_an_id_or_lack_one_stay_apart(wire):
         wire, wire.events(*[weather_in(city, id) for city, id in zip("ABC", ["t:1", "t:1", ""], strict=True)])
     )
     assert [json.loads(call.arguments)["city"] for call in reply.calls] == ["A", "B", "C"]
+
+
+def test_a_name_that_is_not_text_is_read_as_text(wire):
+    [call] = read_whole(wire, wire.whole(Call(7, id=7))).calls
+    assert call.name == call.id == "7"
+
+
+@pytest.mark.parametrize("wire", [RESPONSES, ANTHROPIC, GEMINI], ids=repr)
+def test_words_that_are_not_text_are_never_emitted(wire):
+    reader = codec_for(wire.dialect).reader(pytest.fail)
+    with pytest.raises(TypeError):
+        reader.feed(b"".join(wire.events("Oh")).replace(b'"Oh"', b"7"))
+
+
+@pytest.mark.parametrize("odd", ["-100", "1" + "0" * 400])
+def test_a_count_of_tokens_that_cannot_be_true_is_not_taken(wire, odd):
+    body = json.loads(re.sub(r"\b(100|40|60)\b", odd, json.dumps(wire.whole("Oh"))))
+    assert read_whole(wire, body).usage == Usage(0, 20)
 
 
 def test_a_stream_that_stops_anywhere_before_its_verdict_is_an_error(wire):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import dataclasses
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -13,7 +14,7 @@ from ferrule.models.model import Emit, Offer, ToolChoice, ToolSpec
 from ferrule.models.profiles import Profile, profile_for
 from ferrule.models.schemas import CompiledTool, compile_tools
 from ferrule.models.stream import Reader
-from ferrule.names import wire_name
+from ferrule.names import short_id, wire_id, wire_name
 from ferrule.text import Json
 
 VIEWABLE_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
@@ -69,17 +70,30 @@ class Codec(abc.ABC):
     def words(self, text: str, *, from_user: bool) -> Json:
         return {"role": "user" if from_user else "assistant", "content": text}
 
+    def items(self, message: Reply | ToolResults, profile: Profile, *, is_own: bool) -> list[Json]:
+        """For the history. Only the provider that made a reply is sent its opaque parts, and its ids as they are."""
+        safe_id = short_id if profile.short_ids else wire_id
+        if isinstance(message, ToolResults):
+            results = message.results
+            if not is_own:
+                results = [dataclasses.replace(each, call_id=safe_id(each.call_id)) for each in results]
+            return self.results(results, profile)
+        if not is_own:
+            message = message.without_reasoning()
+            for call in message.calls:
+                call.id = safe_id(call.id)
+        return self.reply(message, profile)
+
     @abc.abstractmethod
-    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
-        """History items, or none if nothing can be sent. Only its own provider is sent what is opaque."""
+    def reply(self, reply: Reply, profile: Profile) -> list[Json]:
+        """No items, if nothing of it can be sent."""
 
     def abandoned(self, reply: Reply) -> Reply | None:
         """An unfinished reply as it must be sent if the model never went on with it. None if that is no different."""
         return None
 
     @abc.abstractmethod
-    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
-        """`is_own` is about the reply that made the calls."""
+    def results(self, results: Sequence[ToolResult], profile: Profile) -> list[Json]: ...
 
     def can_add(self, offer: Offer) -> bool:
         """Whether the dialect has a way to bring this offer's later tools in among the messages."""
@@ -105,7 +119,7 @@ class Codec(abc.ABC):
 
     def message(self, message: ToolResults) -> list[Json]:
         """Results for a caller who keeps their own loop, as the provider's SDK takes them."""
-        return self.results(message.results, profile_for(self.dialect), True)
+        return self.results(message.results, profile_for(self.dialect))
 
 
 def attachments(result: ToolResult, profile: Profile, encode: Callable[[File], Json | None]) -> list[Json]:

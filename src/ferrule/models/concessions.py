@@ -10,6 +10,7 @@ from ferrule.models.history import is_own, strip
 from ferrule.models.messages import Opaque, Reply, ToolResults
 from ferrule.models.model import ModelRequest
 from ferrule.models.turns import toolkit_for
+from ferrule.text import Json
 
 # OpenRouter answers an image for a text model with 404, and llama.cpp with 500.
 _STATUSES = frozenset({400, 404, 413, 415, 422, 500})
@@ -53,24 +54,18 @@ def concede(error: ModelError, request: ModelRequest, target: Target) -> str | N
 
     messages, profile = request.messages, target.profile
     toolkit = toolkit_for(request.tools, request.output, target)
-    if request.tool_choice.mode == "required" and profile.forces_calls and blames(_FORCING):
-        target.profile = profile._replace(forces_calls=False)
-        return "a forced tool choice"
-    if request.streams_arguments and profile.streams_arguments and blames(_STREAMED_ARGUMENTS):
-        target.profile = profile._replace(streams_arguments=False)
-        return "streamed arguments"
-    if toolkit.arrivals is not None and blames(_ADDED_TOOLS):
-        target.profile = profile._replace(adds_tools=False)
-        return "tools that are added among the messages"
-    if profile.cache_points and blames(_CACHING):
-        target.profile = profile._replace(cache_points=())
-        return "prompt caching"
-    if toolkit.strict and blames(_STRICTNESS):
-        target.profile = profile._replace(strict_tools=False)
-        return "strict tools"
-    if toolkit.output and blames(f"{_OUTPUT}|{_STRICTNESS}"):
-        target.profile = profile._replace(native_output=False)
-        return "the provider's schema mode"
+    for setting, is_used, complaint, what in (
+        ("forces_calls", request.tool_choice.mode == "required", _FORCING, "a forced tool choice"),
+        ("streams_arguments", request.streams_arguments, _STREAMED_ARGUMENTS, "streamed arguments"),
+        ("adds_tools", toolkit.arrivals is not None, _ADDED_TOOLS, "tools that are added among the messages"),
+        ("cache_points", True, _CACHING, "prompt caching"),
+        ("strict_tools", toolkit.strict, _STRICTNESS, "strict tools"),
+        ("native_output", toolkit.output, f"{_OUTPUT}|{_STRICTNESS}", "the provider's schema mode"),
+    ):
+        if is_used and getattr(profile, setting) and blames(complaint):
+            off: Json = {setting: () if setting == "cache_points" else False}
+            target.profile = profile._replace(**off)
+            return what
     with_files = [each for each in messages if isinstance(each, ToolResults) and any(r.files for r in each.results)]
     if blames(_FILES) and strip(messages, with_files, target):
         return "the files that tools returned"

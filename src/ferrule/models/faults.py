@@ -81,10 +81,6 @@ def provider_error(body: Any, status: int | None = None) -> ModelError:
     return kind(one_line(message, 500), status=status, transient=transient, retry_after=next(delays, None))
 
 
-def ended_early() -> ModelError:
-    return ModelError("the stream ended before the reply did", transient=True)
-
-
 def _texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
     """Every string in an error with its key, since each provider nests its codes in a way of its own."""
     if isinstance(value, str):

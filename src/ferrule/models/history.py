@@ -75,12 +75,11 @@ def _encode(message: Message, previous: Message, target: Target) -> bytes:
     if isinstance(message, UserMessage):
         return _words(message.text if message.text.strip() else "(no text)", target, from_user=True)
     if isinstance(message, ToolResults):
-        results = message.results
         if (target, "bare") in message.encoded:
-            results = [dataclasses.replace(result, files=()) for result in results]
-        items = codec.results(results, profile, is_own(previous, target))
+            message = ToolResults([dataclasses.replace(result, files=()) for result in message.results])
+        items = codec.items(message, profile, is_own=is_own(previous, target))
     else:
-        items = codec.reply(message, profile, is_own(message, target))
+        items = codec.items(message, profile, is_own=is_own(message, target))
         if items and message.reminder:
             items.insert(0, codec.words(message.reminder, from_user=True))
     return jiter.to_json(items)[1:-1]

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
+from ferrule.models.arguments import is_object
 from ferrule.models.messages import ToolCall
 
 _TAG = re.compile(r"<tool_call>|<\|tool_call\|>|\[TOOL_CALLS\]|<\|python_tag\|>|<function=(?P<name>[\w.-]{1,128})>")
@@ -49,8 +50,10 @@ def split_markup(text: str, names: Collection[str] | None = None) -> tuple[str, 
                 value = {"name": name, "arguments": value}
             calls += [_call(item) for item in (value if isinstance(value, list) else [value])]
         except (ValueError, ArithmeticError, RecursionError):
-            named = re.search(r'"name"\s*:\s*"([^"]{1,128})"', text[start:])
-            calls.append(ToolCall("", name or (named[1] if named else ""), text[start:] or "{"))
+            rest = text[start:] or "{"
+            named = re.search(r'"name"\s*:\s*"([^"]{1,128})"', rest)
+            # An object that is no call must not pass for the arguments of one.
+            calls.append(ToolCall("", name or (named[1] if named else ""), f"[{rest}]" if is_object(rest) else rest))
             break
         opening = _TAG.search(text, end)
     return words, calls

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, Protocol, TypeAlias
 
 import jiter
 
@@ -157,12 +157,7 @@ def most_tools_of(model: Model) -> int | None:
 OutputMode: TypeAlias = Literal["native", "tool", "prompt"]
 
 
-@runtime_checkable
-class ChoosesOutputMode(Protocol):
-    """A model that knows how it is best asked for typed output. Any other is given a tool to answer with."""
-
-    def output_mode(self, output: ToolSpec, tools: Offer) -> OutputMode: ...
-
-
 def output_mode_of(model: Model, output: ToolSpec, tools: Offer) -> OutputMode:
-    return model.output_mode(output, tools) if isinstance(model, ChoosesOutputMode) else "tool"
+    """A model with an `output_mode` method knows how it is best asked for typed output. Any other is given a tool."""
+    mode: OutputMode = model.output_mode(output, tools) if hasattr(model, "output_mode") else "tool"
+    return mode

@@ -7,6 +7,7 @@ import abc
 import jiter
 
 from ferrule.models.faults import provider_error
+from ferrule.models.messages import Reply
 from ferrule.models.model import Emit
 from ferrule.models.stream import Reader
 from ferrule.text import Json
@@ -103,7 +104,7 @@ class EventReader(Reader):
         if self._finish not in ("refusal", "invalid"):
             raise provider_error(error)
 
-    def flush(self) -> None:
-        """Read a last event that no line break follows."""
-        if self._line or self._data:
+    def close(self) -> Reply:
+        if self._line or self._data:  # A last event that no line break follows.
             self._decode(b"\n\n\n")
+        return super().close()

@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
+from typing import Any
 
+from ferrule.errors import ModelError
 from ferrule.models.arguments import is_object
-from ferrule.models.messages import Finish, Reply, ToolCall
-from ferrule.models.model import ArgumentsDelta, Emit
+from ferrule.models.messages import Finish, Part, Reply, ToolCall, Usage
+from ferrule.models.model import ArgumentsDelta, Emit, TextDelta, ThinkingDelta
+from ferrule.models.verdicts import finish_of
 from ferrule.text import Json
 
 
+@dataclass(slots=True, eq=False)
 class Draft:
     """A call whose arguments are still arriving."""
 
-    __slots__ = ("ended", "extra", "fragments", "given", "id", "name", "streamed")
-
-    def __init__(self, id: str | None, name: str | None, extra: Json | None = None) -> None:
-        self.id, self.name, self.extra = id or "", name or "", extra
-        self.fragments: list[str] = []
-        self.given = ""
-        """The arguments that it opened with, which stand only if none are streamed."""
-        self.ended = False
-        self.streamed = 0
+    id: Any = ""
+    name: Any = ""
+    extra: Json | None = None
+    given: str = ""
+    """The arguments that it opened with, which stand only if none are streamed."""
+    fragments: list[str] = field(default_factory=list)
+    ended: bool = False
+    streamed: int = 0
 
     def call(self) -> ToolCall:
         """No arguments would mean the tool's defaults, so a call that has not ended gets some that do not parse."""
         arguments = "".join(self.fragments) or self.given
-        return ToolCall(self.id, self.name, arguments if self.ended or arguments.strip() else "{", self.extra)
+        arguments = arguments if self.ended or arguments.strip() else "{"
+        return ToolCall(str(self.id or ""), str(self.name or ""), arguments, self.extra or None)
 
     def replace(self, arguments: str) -> None:
         """Take the provider's own copy of the arguments, which usually begins with what has been streamed."""
@@ -44,15 +49,14 @@ class Draft:
             self.fragments = [arguments.rstrip()[:-1]]
 
 
+@dataclass(slots=True)
 class Block:
     """An item of a reply, whose fields arrive in pieces."""
 
-    __slots__ = ("draft", "fields", "pieces")
-
-    def __init__(self, fields: Json) -> None:
-        self.fields = fields
-        self.pieces: dict[str, list[str]] = {}
-        self.draft: Draft | None = None
+    kind: str
+    fields: Json
+    draft: Draft | None = None
+    pieces: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, name: str, piece: str) -> None:
         self.pieces.setdefault(name, []).append(piece)
@@ -78,6 +82,8 @@ class Reader(abc.ABC):
         self._drafts: list[Draft] = []
         self._announced = self._streaming = 0
         self._finish: Finish | None = None
+        self._refused = False
+        self._usage: Json = {}
 
     def feed(self, chunk: bytes) -> None:
         """Take the next bytes of a stream, split anywhere."""
@@ -97,6 +103,11 @@ class Reader(abc.ABC):
             self._emit(ArgumentsDelta(draft.name, fresh, not draft.streamed))
             draft.streamed = len(draft.fragments)
 
+    def _show(self, piece: Any, kind: type[TextDelta | ThinkingDelta] = TextDelta) -> None:
+        if type(piece) is not str:
+            raise TypeError("its words are not text")
+        self._emit(kind(piece))
+
     @abc.abstractmethod
     def _decode(self, chunk: bytes) -> None: ...
 
@@ -105,9 +116,47 @@ class Reader(abc.ABC):
         """Take a response that was not streamed."""
 
     @abc.abstractmethod
+    def _parts(self) -> list[Part]:
+        """Once the body has ended. They may still change the verdict."""
+
+    @abc.abstractmethod
+    def _tokens(self) -> Usage: ...
+
     def close(self) -> Reply:
-        """The reply, or a transient `ModelError` if the body ended before it did."""
+        parts = self._parts()
+        if self._finish is None:
+            raise ModelError("the stream ended before the reply did", transient=True)
+        return Reply(parts, "refusal" if self._refused else self._finish, self._tokens())
 
     def continuation(self) -> Json | None:
         """Fields with which to send the same request again, if the reply goes on in the next response."""
         return None
+
+
+class BlockReader(Reader):
+    """For a dialect whose reply is a list of blocks, each opened and then filled."""
+
+    def __init__(self, emit: Emit) -> None:
+        super().__init__(emit)
+        self._blocks: list[Block] = []
+        self._open: dict[Hashable, Block] = {}
+
+    def _add(self, place: Hashable, block: Block) -> Block:
+        self._open[place] = block
+        self._blocks.append(block)
+        if block.draft:
+            self._drafts.append(block.draft)
+        return block
+
+    def _end_whole(self, reason: str, usage: Json | None) -> None:
+        for draft in self._drafts:
+            draft.ended = True
+        self._finish, self._usage = finish_of(reason), usage or {}
+        if self._finish == "length" and self._blocks and (last := self._blocks[-1].draft):
+            last.cut_off()
+
+    def _parts(self) -> list[Part]:
+        return [block.draft.call() if block.draft else self._part(block) for block in self._blocks]
+
+    @abc.abstractmethod
+    def _part(self, block: Block) -> Part: ...

@@ -30,6 +30,7 @@ def finish_of(reason: str) -> Finish:
 def count(tokens: Any) -> int:
     """Some servers send a count as text. One that cannot be read is not worth failing a reply for."""
     try:
-        return int(tokens or 0)
+        number = int(tokens or 0)
     except (TypeError, ValueError, OverflowError):
         return 0
+    return number if 0 <= number < 2**40 else 0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ferrule.errors import UsageError
 from ferrule.files import write_text
-from ferrule.models import Message, Reply, UserMessage
+from ferrule.models import Message, UserMessage
 from ferrule.models.dialects.chat import ChatCodec
 from ferrule.models.local.template_format import chat_messages
 from ferrule.models.local.typed import answer_instructions
@@ -65,10 +65,8 @@ def _openai_messages(messages: Sequence[Message]) -> list[Json]:
     for message in messages:
         if isinstance(message, UserMessage):
             items.append(turn("user", message.text))
-        elif isinstance(message, Reply):
-            items += codec.reply(message, profile, is_own=False)
         else:
-            items += codec.results(message.results, profile, is_own=False)
+            items += codec.items(message, profile, is_own=False)
     return items
 
 

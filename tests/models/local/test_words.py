@@ -21,6 +21,7 @@ def streamed(text: str, size: int) -> tuple[list[str], bool]:
     [
         (f"Let me look.\n<tool_call>{CALL}</tool_call>", "Let me look.", True),
         (f"So [TOOL_CALLS][{CALL}, {CALL}]", "So", True),
+        ("So [TOOL_CALLS] []", "So", True),
         (f"<|python_tag|>{CALL}", "", True),
         ('Right. <function=weather>{"city": "Oslo"}', "Right.", True),
         (f" {CALL}", "", True),

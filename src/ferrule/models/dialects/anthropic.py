@@ -32,20 +32,18 @@ class AnthropicCodec(Codec):
     def tool(self, tool: CompiledTool) -> Json:
         return tool.definition("input_schema")
 
-    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
+    def reply(self, reply: Reply, profile: Profile) -> list[Json]:
         blocks: list[Json] = []
         for part in reply.parts:
             if isinstance(part, Opaque):
                 # Thinking that was cut off has no signature.
-                if is_own and (part.data["type"] != "thinking" or part.data.get("signature")):
+                if part.data["type"] != "thinking" or part.data.get("signature"):
                     blocks.append(part.data)
-                continue
-            extra = (is_own and part.extra) or {}
-            if not isinstance(part, Text):
+            elif not isinstance(part, Text):
                 call = {"id": wire_id(part.id), "name": wire_name(part.name), "input": arguments_object(part.arguments)}
-                blocks.append({"type": "tool_use", **call, **extra})
+                blocks.append({"type": "tool_use", **call, **(part.extra or {})})
             elif part.text.strip():
-                blocks.append({"type": "text", "text": part.text, **extra})
+                blocks.append({"type": "text", "text": part.text, **(part.extra or {})})
         while blocks and blocks[-1]["type"].endswith("thinking"):
             blocks.pop()  # A message may not end in thinking.
         # An empty message is refused, whereas two user messages in a row are read as one.
@@ -59,7 +57,7 @@ class AnthropicCodec(Codec):
         parts = [part for part in reply.parts if part not in waiting]
         return dataclasses.replace(reply, parts=parts) if waiting else None
 
-    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
+    def results(self, results: Sequence[ToolResult], profile: Profile) -> list[Json]:
         return [{"role": "user", "content": [_result(each, wire_id(each.call_id), profile) for each in results]}]
 
     def message(self, message: ToolResults) -> list[Json]:

@@ -3,33 +3,25 @@
 from __future__ import annotations
 
 from ferrule.models.arguments import arguments_object, arguments_text
-from ferrule.models.faults import ended_early, provider_error
-from ferrule.models.messages import Opaque, Part, Reply, Text, Usage
-from ferrule.models.model import Emit, TextDelta, ThinkingDelta
+from ferrule.models.faults import provider_error
+from ferrule.models.messages import Opaque, Part, Text, Usage
+from ferrule.models.model import ThinkingDelta
 from ferrule.models.sse import EventReader
-from ferrule.models.stream import Block, Draft
+from ferrule.models.stream import Block, BlockReader, Draft
 from ferrule.models.verdicts import count, finish_of
 from ferrule.text import Json
 
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
-class AnthropicReader(EventReader):
-    def __init__(self, emit: Emit) -> None:
-        super().__init__(emit)
-        self._blocks: list[Block] = []
-        self._open: dict[int, Block] = {}
-        self._usage: Json = {}
 
+class AnthropicReader(EventReader, BlockReader):
     def feed_whole(self, body: Json) -> None:
         if body.get("error"):
             raise provider_error(body)
         for index, block in enumerate(body["content"]):
             self._start_block(index, block)
-        for call in self._drafts:
-            call.ended = True
         # Without a reason, it is a snapshot of a stream that had not ended.
-        self._finish, self._usage = finish_of(body.get("stop_reason") or "length"), body.get("usage") or {}
-        if self._finish == "length" and self._blocks and (draft := self._blocks[-1].draft):
-            draft.cut_off()
+        self._end_whole(body.get("stop_reason") or "length", body.get("usage"))
 
     def event(self, data: Json) -> None:
         kind = data.get("type")
@@ -50,21 +42,19 @@ class AnthropicReader(EventReader):
             raise provider_error(data)
 
     def _start_block(self, index: int, start: Json) -> None:
-        self._open[index] = block = Block(start)
-        self._blocks.append(block)
-        if start["type"] == "tool_use":
+        kind, draft = start["type"], None
+        if kind == "tool_use":
             extra = {key: start[key] for key in ("caller", "toolset_name") if start.get(key)}
-            block.draft = Draft(start.get("id"), start.get("name"), extra or None)
-            block.draft.given = arguments_text(start.get("input") or None)
-            self._drafts.append(block.draft)
-        elif start["type"] == "text" and start.get("text"):
-            self._emit(TextDelta(start["text"]))
+            draft = Draft(start.get("id"), start.get("name"), extra, arguments_text(start.get("input") or None))
+        elif kind == "text" and start.get("text"):
+            self._show(start["text"])
+        self._add(index, Block(kind, start, draft))
 
     def _read_delta(self, block: Block, delta: Json) -> None:
         kind = delta["type"]
         if kind == "text_delta":
             block.add("text", delta["text"])
-            self._emit(TextDelta(delta["text"]))
+            self._show(delta["text"])
         elif block.draft:
             block.draft.fragments.append(delta["partial_json"])
         elif kind == "citations_delta":
@@ -74,28 +64,16 @@ class AnthropicReader(EventReader):
                 if name != "type" and isinstance(piece, str):
                     block.add(name, piece)
             if kind == "thinking_delta":
-                self._emit(ThinkingDelta(delta["thinking"]))
+                self._show(delta["thinking"], ThinkingDelta)
 
-    def close(self) -> Reply:
-        self.flush()
-        if self._finish is None:
-            raise ended_early()
-        usage = self._usage
-        return Reply(
-            [block.draft.call() if block.draft else _part(block.whole()) for block in self._blocks],
-            self._finish,
-            Usage.from_uncached(
-                count(usage.get("input_tokens")),
-                count(usage.get("output_tokens")),
-                count(usage.get("cache_read_input_tokens")),
-                count(usage.get("cache_creation_input_tokens")),
-            ),
-        )
+    def _tokens(self) -> Usage:
+        return Usage.from_uncached(*map(count, map(self._usage.get, _COUNTS)))
 
-
-def _part(block: Json) -> Part:
-    if block["type"] == "text":
-        return Text(block.get("text", ""), {"citations": block["citations"]} if block.get("citations") else None)
-    if streamed_input := block.pop("partial_json", ""):
-        block["input"] = arguments_object(streamed_input)
-    return Opaque(block)
+    def _part(self, block: Block) -> Part:
+        fields = block.whole()
+        if block.kind == "text":
+            citations = fields.get("citations")
+            return Text(fields.get("text") or "", {"citations": citations} if citations else None)
+        if streamed_input := fields.pop("partial_json", ""):
+            fields["input"] = arguments_object(streamed_input)
+        return Opaque(fields | {"type": str(fields["type"])})

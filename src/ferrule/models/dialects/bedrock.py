@@ -61,14 +61,13 @@ class BedrockCodec(Codec):
     def words(self, text: str, *, from_user: bool) -> Json:
         return {"role": "user" if from_user else "assistant", "content": [{"text": text}]}
 
-    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
+    def reply(self, reply: Reply, profile: Profile) -> list[Json]:
         blocks: list[Json] = []
         for part in reply.parts:
             if isinstance(part, Opaque):
-                if is_own:
-                    blocks.append(part.data)
+                blocks.append(part.data)
             elif not isinstance(part, Text):
-                call = {"toolUseId": _id(part.id, is_own), "name": wire_name(part.name)}
+                call = {"toolUseId": _id(part.id), "name": wire_name(part.name)}
                 blocks.append({"toolUse": {**call, "input": arguments_object(part.arguments)}})
             elif part.text.strip():
                 blocks.append({"text": part.text})
@@ -76,11 +75,11 @@ class BedrockCodec(Codec):
             blocks.pop()  # It was cut off, and a message may not end in it.
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
-    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
+    def results(self, results: Sequence[ToolResult], profile: Profile) -> list[Json]:
         blocks: list[Json] = []
         following: list[Json] = []
         for result in results:
-            block: Json = {"toolUseId": _id(result.call_id, is_own), "content": [{"text": result.content}]}
+            block: Json = {"toolUseId": _id(result.call_id), "content": [{"text": result.content}]}
             if result.is_error:
                 if profile.error_status:
                     block["status"] = "error"
@@ -142,8 +141,8 @@ def _tool_config(tools: bytes, turn: Turn, options: Json) -> bytes:
     return encode_object({"tools": tools} if tools else {}, options)
 
 
-def _id(call_id: str, is_own: bool) -> str:
-    return call_id if is_own and _CALL_ID.fullmatch(call_id) else wire_id(call_id)
+def _id(call_id: str) -> str:
+    return call_id if _CALL_ID.fullmatch(call_id) else wire_id(call_id)
 
 
 def _files(result: ToolResult, profile: Profile) -> list[Json]:

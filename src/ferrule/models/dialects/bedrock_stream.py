@@ -8,21 +8,22 @@ import jiter
 
 from ferrule.models.arguments import arguments_object, arguments_text
 from ferrule.models.dialects.aws_frames import Frames
-from ferrule.models.faults import ended_early, provider_error
-from ferrule.models.messages import Opaque, Part, Reply, Text, Usage
-from ferrule.models.model import Emit, TextDelta, ThinkingDelta
-from ferrule.models.stream import Block, Draft, Reader
+from ferrule.models.faults import provider_error
+from ferrule.models.messages import Opaque, Part, Text, Usage
+from ferrule.models.model import Emit, ThinkingDelta
+from ferrule.models.stream import Block, BlockReader, Draft
 from ferrule.models.verdicts import count, finish_of
 from ferrule.text import Json
 
+_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 
-class BedrockReader(Reader):
+
+class BedrockReader(BlockReader):
+    """One index may hold blocks of several kinds, and text and reasoning come with no start."""
+
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
         self._frames = Frames()
-        self._blocks: list[tuple[str, Block]] = []
-        self._open: dict[tuple[int, str], Block] = {}
-        self._usage: Json = {}
 
     def _decode(self, chunk: bytes) -> None:
         for headers, payload in self._frames.split(chunk):
@@ -46,11 +47,7 @@ class BedrockReader(Reader):
             else:
                 for words in block.get("citationsContent", {}).get("content", [block]):
                     self._read_delta(index, words)
-        for each in self._drafts:
-            each.ended = True
-        self._finish, self._usage = finish_of(body["stopReason"]), body.get("usage") or {}
-        if self._finish == "length" and self._blocks and (draft := self._blocks[-1][1].draft):
-            draft.cut_off()
+        self._end_whole(body["stopReason"], body.get("usage"))
 
     def _read_event(self, kind: str, data: Json) -> None:
         if kind == "contentBlockDelta":
@@ -69,22 +66,15 @@ class BedrockReader(Reader):
 
     def _start(self, index: int, start: Json) -> None:
         if (call := start.get("toolUse")) is not None:
-            block = self._add(index, "toolUse", call)
-            if call.get("type") != "server_tool_use":
-                block.draft = Draft(call.get("toolUseId"), call.get("name"))
-                self._drafts.append(block.draft)
+            draft = None if call.get("type") == "server_tool_use" else Draft(call.get("toolUseId"), call.get("name"))
+            self._add((index, "toolUse"), Block("toolUse", call, draft))
         elif result := start.get("toolResult"):
-            self._add(index, "toolResult", result)
-
-    def _add(self, index: int, kind: str, fields: Json) -> Block:
-        self._open[index, kind] = block = Block(fields)
-        self._blocks.append((kind, block))
-        return block
+            self._add((index, "toolResult"), Block("toolResult", result))
 
     def _read_delta(self, index: int, delta: Json) -> None:
         if text := delta.get("text"):
-            (self._open.get((index, "text")) or self._add(index, "text", {})).add("text", text)
-            self._emit(TextDelta(text))
+            (self._open.get((index, "text")) or self._add((index, "text"), Block("text", {}))).add("text", text)
+            self._show(text)
         elif call := delta.get("toolUse"):
             block = self._open[index, "toolUse"]
             if block.draft:
@@ -92,39 +82,26 @@ class BedrockReader(Reader):
             else:
                 block.add("input", call["input"])
         elif reasoning := delta.get("reasoningContent"):
-            block = self._open.get((index, "reasoning")) or self._add(index, "reasoning", {})
+            block = self._open.get((index, "reasoning")) or self._add((index, "reasoning"), Block("reasoning", {}))
             for name, piece in reasoning.items():
                 block.add(name, piece)
             if text := reasoning.get("text"):
-                self._emit(ThinkingDelta(text))
+                self._show(text, ThinkingDelta)
         elif content := delta.get("toolResult"):
             self._open[index, "toolResult"].collect("content", content)
 
-    def close(self) -> Reply:
-        if self._finish is None:
-            raise ended_early()
-        usage = self._usage
-        return Reply(
-            [block.draft.call() if block.draft else _part(kind, block) for kind, block in self._blocks],
-            self._finish,
-            Usage.from_uncached(
-                count(usage.get("inputTokens")),
-                count(usage.get("outputTokens")),
-                count(usage.get("cacheReadInputTokens")),
-                count(usage.get("cacheWriteInputTokens")),
-            ),
-        )
+    def _tokens(self) -> Usage:
+        return Usage.from_uncached(*map(count, map(self._usage.get, _COUNTS)))
 
-
-def _part(kind: str, block: Block) -> Part:
-    fields = block.whole()
-    if kind == "text":
-        return Text(fields["text"])
-    if kind == "toolUse":
-        return Opaque({kind: fields | {"input": arguments_object(fields.get("input", ""))}})
-    if kind == "toolResult":
-        return Opaque({kind: fields | {"content": fields.get("content") or [{"json": None}]}})
-    if pieces := block.pieces.get("redactedContent"):
-        redacted = base64.b64encode(b"".join(map(base64.b64decode, pieces))).decode()
-        return Opaque({"reasoningContent": {"redactedContent": redacted}})
-    return Opaque({"reasoningContent": {"reasoningText": {"text": "", **fields}}})
+    def _part(self, block: Block) -> Part:
+        kind, fields = block.kind, block.whole()
+        if kind == "text":
+            return Text(fields["text"])
+        if kind == "toolUse":
+            return Opaque({kind: fields | {"input": arguments_object(fields.get("input", ""))}})
+        if kind == "toolResult":
+            return Opaque({kind: fields | {"content": fields.get("content") or [{"json": None}]}})
+        if pieces := block.pieces.get("redactedContent"):
+            redacted = base64.b64encode(b"".join(map(base64.b64decode, pieces))).decode()
+            return Opaque({"reasoningContent": {"redactedContent": redacted}})
+        return Opaque({"reasoningContent": {"reasoningText": {"text": "", **fields}}})

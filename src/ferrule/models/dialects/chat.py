@@ -15,7 +15,7 @@ from ferrule.models.history import ACKNOWLEDGEMENT
 from ferrule.models.messages import Opaque, Reply, ToolResult
 from ferrule.models.profiles import Profile
 from ferrule.models.schemas import CompiledTool
-from ferrule.names import short_id, wire_id, wire_name
+from ferrule.names import wire_name
 from ferrule.text import Json
 
 
@@ -27,7 +27,7 @@ class ChatCodec(Codec):
     def tool(self, tool: CompiledTool) -> Json:
         return {"type": "function", "function": tool.definition("parameters")}
 
-    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
+    def reply(self, reply: Reply, profile: Profile) -> list[Json]:
         text, calls = reply.text, reply.calls
         if not text and not calls:
             return []
@@ -35,27 +35,26 @@ class ChatCodec(Codec):
         if calls:
             item["tool_calls"] = [
                 {
-                    "id": _id(call.id, profile, is_own),
+                    "id": call.id,
                     "type": "function",
                     "function": {"name": wire_name(call.name), "arguments": replayable_text(call.arguments)},
-                    **((is_own and call.extra) or {}),
+                    **(call.extra or {}),
                 }
                 for call in calls
             ]
         if profile.needs_reasoning:
             item["reasoning_content"] = ""
-        if is_own and isinstance(state := reply.parts[0], Opaque):
+        if isinstance(state := reply.parts[0], Opaque):
             item |= state.data
             if text and "content" in state.data:
                 item["content"] = [*item["content"], {"type": "text", "text": text}]
         return [item]
 
-    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
+    def results(self, results: Sequence[ToolResult], profile: Profile) -> list[Json]:
         items: list[Json] = []
         files: list[Json] = []
         for result in results:
-            call_id = _id(result.call_id, profile, is_own)
-            items.append({"role": "tool", "tool_call_id": call_id, "content": result.content})
+            items.append({"role": "tool", "tool_call_id": result.call_id, "content": result.content})
             if result.files and (parts := attachments(result, profile, _attachment)):
                 files += [{"type": "text", "text": attachment_label(result)}, *parts]
         # A tool message holds only text, so files follow in a message of their own.
@@ -81,12 +80,6 @@ class ChatCodec(Codec):
             history.insert(0, jiter.to_json({"role": "system", "content": instructions}))
         fields["messages"] = array(history)
         return encode_object(fields, target.options, demands)
-
-
-def _id(call_id: str, profile: Profile, is_own: bool) -> str:
-    if is_own:
-        return call_id  # Some models read the tool's name back from their own ids.
-    return short_id(call_id) if profile.short_ids else wire_id(call_id)
 
 
 def _attachment(file: File) -> Json | None:

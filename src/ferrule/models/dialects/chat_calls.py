@@ -7,6 +7,7 @@ in which no call runs twice, or without the arguments that were meant for it.
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jiter
@@ -27,15 +28,14 @@ class _Fragment(NamedTuple):
     arguments: str
 
 
+@dataclass(slots=True, eq=False)
 class _Draft(Draft):
     """No event says that a call's arguments have ended, but nothing can extend a whole object."""
 
-    __slots__ = ("named_in", "parsed", "place", "size")
-
-    def __init__(self, id: str, name: str, place: int | None, named_in: int) -> None:
-        super().__init__(id, name)
-        self.place, self.named_in = place, named_in
-        self.size = self.parsed = 0
+    place: int | None = None
+    named_in: int = 0
+    size: int = 0
+    parsed: int = 0
 
     def add(self, fragment: str) -> None:
         self.fragments.append(fragment)
@@ -86,7 +86,7 @@ class Calls:
                 draft.add(arguments)
             if not _CALL_FIELDS.issuperset(entry):
                 extra = {key: value for key, value in entry.items() if key not in _CALL_FIELDS and value}
-                draft.extra = (draft.extra or {}) | extra or None
+                draft.extra = (draft.extra or {}) | extra
 
     def _assign(self, fragment: _Fragment, tools: Collection[str]) -> _Draft:
         self._next_id = ""
@@ -148,7 +148,7 @@ class Calls:
             self._by_place.clear()  # An index that follows may well mean this call.
         if nearest and _may_repeat(nearest, fragment):
             place, call_id = nearest.place, nearest.id  # So that `close` compares them.
-        self.drafts.append(_Draft(call_id, fragment.name, place, self._arrays))
+        self.drafts.append(_Draft(call_id, fragment.name, place=place, named_in=self._arrays))
         return self.drafts[-1]
 
     def _continue(self, draft: _Draft, fragment: _Fragment) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import cast
 
 from ferrule.models.dialects.chat_calls import Calls
-from ferrule.models.faults import ended_early, provider_error
-from ferrule.models.messages import Opaque, Part, Reply, Text, Usage
+from ferrule.models.faults import provider_error
+from ferrule.models.messages import Opaque, Part, Text, Usage
 from ferrule.models.model import Emit, TextDelta, ThinkingDelta
 from ferrule.models.sse import EventReader
 from ferrule.models.stream import Draft
@@ -28,8 +28,6 @@ class ChatReader(EventReader):
         self._calls = Calls()
         self._drafts = cast("list[Draft]", self._calls.drafts)
         self._messages: list[Json] = []
-        self._refused = False
-        self._usage: Json = {}
 
     def feed_whole(self, body: Json) -> None:
         for choice in body.get("choices") or ():
@@ -84,7 +82,7 @@ class ChatReader(EventReader):
                 self._read_content(block["text"])
             for thought in block.get("thinking") or ():
                 self._thoughts.append(thought.get("text", ""))
-                self._emit(ThinkingDelta(self._thoughts[-1]))
+                self._show(self._thoughts[-1], ThinkingDelta)
 
     def _read_rare(self, delta: Json) -> None:
         shown = None
@@ -101,12 +99,9 @@ class ChatReader(EventReader):
         if (call := delta.get("function_call")) and not delta.get("tool_calls"):
             self._calls.read([{"function": call}], self.tools)
 
-    def close(self) -> Reply:
-        self.flush()
+    def _parts(self) -> list[Part]:
         if self._messages:
             self._read_messages()
-        if self._finish is None and not (self.done and (self._text or self._drafts)):
-            raise ended_early()
         state: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
         if self._details:
             state["reasoning_details"] = _joined(self._details)
@@ -116,8 +111,12 @@ class ChatReader(EventReader):
         if self._text:
             parts.append(Text("".join(self._text)))
         parts += self._calls.close(is_finished=self._finish == "stop")
-        finish = "refusal" if self._refused else self._finish or "stop"
-        return Reply(parts, finish, read_usage(self._usage, "prompt_tokens", "completion_tokens"))
+        if self._finish is None and self.done and (self._text or self._drafts):
+            self._finish = "stop"
+        return parts
+
+    def _tokens(self) -> Usage:
+        return read_usage(self._usage, "prompt_tokens", "completion_tokens")
 
 
 def read_usage(usage: Json, input_key: str, output_key: str) -> Usage:

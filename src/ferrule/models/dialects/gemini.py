@@ -12,7 +12,7 @@ from ferrule.models.dialects.gemini_stream import GeminiReader
 from ferrule.models.messages import Opaque, Reply, Text, ToolResult
 from ferrule.models.profiles import Profile
 from ferrule.models.schemas import CompiledTool
-from ferrule.names import wire_id, wire_name
+from ferrule.names import wire_name
 from ferrule.text import Json
 
 # "skip_thought_signature_validator" in base64, which Google documents for calls that Gemini did not make.
@@ -33,32 +33,29 @@ class GeminiCodec(Codec):
     def words(self, text: str, *, from_user: bool) -> Json:
         return {"type": "user_input" if from_user else "model_output", "content": [{"type": "text", "text": text}]}
 
-    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
+    def reply(self, reply: Reply, profile: Profile) -> list[Json]:
         steps: list[Json] = []
-        signature = {} if is_own else {"signature": _FOREIGN_SIGNATURE}
+        signature = {} if reply.provider else {"signature": _FOREIGN_SIGNATURE}
         for part in reply.parts:
             if isinstance(part, Opaque):
                 # A thought that was cut off has no signature.
-                if is_own and (part.data["type"] != "thought" or part.data.get("signature")):
+                if part.data["type"] != "thought" or part.data.get("signature"):
                     steps.append(part.data)
-                continue
-            extra = (is_own and part.extra) or {}
-            if not isinstance(part, Text):
-                call: Json = {"id": _id(part.id, is_own), "name": wire_name(part.name)}
-                call["arguments"] = arguments_object(part.arguments)
-                steps.append({"type": "function_call", **call, **extra, **signature})
+            elif not isinstance(part, Text):
+                call = {"id": part.id, "name": wire_name(part.name), "arguments": arguments_object(part.arguments)}
+                steps.append({"type": "function_call", **call, **(part.extra or {}), **signature})
                 signature = {}
             elif part.text:
-                steps.append(self.words(part.text, from_user=False) | extra)
+                steps.append(self.words(part.text, from_user=False) | (part.extra or {}))
         return steps if any(step["type"] != "thought" for step in steps) else []
 
-    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
+    def results(self, results: Sequence[ToolResult], profile: Profile) -> list[Json]:
         steps = []
         for result in results:
             files = result.files and attachments(result, profile, _attachment)
             step: Json = {
                 "type": "function_result",
-                "call_id": _id(result.call_id, is_own),
+                "call_id": result.call_id,
                 "name": wire_name(result.name),
                 "result": [{"type": "text", "text": result.content}, *files] if files else result.content,
             }
@@ -90,10 +87,6 @@ class GeminiCodec(Codec):
             demands["response_format"] = {"type": "text", "mime_type": "application/json", "schema": schema}
         fields["input"] = array(history)
         return encode_object(fields, options, demands)
-
-
-def _id(call_id: str, is_own: bool) -> str:
-    return call_id if is_own else wire_id(call_id)
 
 
 def _attachment(file: File) -> Json | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from ferrule.models.arguments import arguments_object, arguments_text
-from ferrule.models.faults import ended_early, provider_error
-from ferrule.models.messages import Finish, Opaque, Part, Reply, Text, Usage
-from ferrule.models.model import Emit, TextDelta, ThinkingDelta
+from ferrule.models.faults import provider_error
+from ferrule.models.messages import Finish, Opaque, Part, Text, Usage
+from ferrule.models.model import Emit, ThinkingDelta
 from ferrule.models.sse import EventReader
-from ferrule.models.stream import Block, Draft
+from ferrule.models.stream import Block, BlockReader, Draft
 from ferrule.models.verdicts import count
 from ferrule.text import Json
 
@@ -27,12 +27,9 @@ _MALFORMED = ("malformed_function_call", "malformed_tool_call", "unexpected_tool
 _CALL_FIELDS = frozenset({"type", "id", "name", "arguments"})
 
 
-class GeminiReader(EventReader):
+class GeminiReader(EventReader, BlockReader):
     def __init__(self, emit: Emit) -> None:
         super().__init__(emit)
-        self._steps: list[Block] = []
-        self._open: dict[int, Block] = {}
-        self._usage: Json = {}
         self._earlier_usage = Usage()
         self._token: str | None = None
         self._used_tokens: set[str] = set()
@@ -60,20 +57,17 @@ class GeminiReader(EventReader):
             self._read_error(data.get("error") or "the interaction failed")
 
     def _start_step(self, index: int, start: Json) -> None:
-        kind = start["type"]
-        if kind == "function_call" and self._used_tokens and not self._open and self._steps:
-            last = self._steps[-1]
-            if last.draft and last.draft.id and last.draft.id == start.get("id"):
-                self._open[index] = last  # The previous response ended in the middle of this call.
-                return
-        self._open[index] = step = Block(start)
-        if kind != "user_input":
-            self._steps.append(step)
+        kind, draft = start["type"], None
         if kind == "function_call":
+            last = self._blocks[-1].draft if self._used_tokens and self._blocks and not self._open else None
+            if last and last.id and last.id == start.get("id"):
+                self._open[index] = self._blocks[-1]  # The previous response ended in the middle of this call.
+                return
             extra = {key: value for key, value in start.items() if value and key not in _CALL_FIELDS}
-            step.draft = Draft(start.get("id"), start.get("name"), extra or None)
-            step.draft.given = arguments_text(start.get("arguments") or None)
-            self._drafts.append(step.draft)
+            draft = Draft(start.get("id"), start.get("name"), extra, arguments_text(start.get("arguments") or None))
+        step = self._add(index, Block(kind, start, draft))
+        if kind == "user_input":
+            self._blocks.pop()
         elif kind == "model_output":
             for content in start.pop("content", None) or ():
                 self._read_delta(step, content)
@@ -87,7 +81,7 @@ class GeminiReader(EventReader):
         kind = delta.get("type")
         if kind == "text":
             step.add("text", delta["text"])
-            self._emit(TextDelta(delta["text"]))
+            self._show(delta["text"])
         elif kind == "arguments_delta":
             if step.draft:
                 step.draft.fragments.append(delta.get("arguments") or "")
@@ -103,8 +97,8 @@ class GeminiReader(EventReader):
         elif kind == "thought_summary":
             if text := (delta.get("content") or {}).get("text"):
                 step.add("text", text)
-                self._emit(ThinkingDelta(text))
-        elif step.fields["type"] != "model_output":  # A step of one of Google's own tools.
+                self._show(text, ThinkingDelta)
+        elif step.kind != "model_output":  # A step of one of Google's own tools.
             step.fields |= {key: value for key, value in delta.items() if key != "type"}
 
     def _read_error(self, error: Any) -> None:
@@ -131,23 +125,16 @@ class GeminiReader(EventReader):
         else:
             self._read_error((interaction.get("errors") or [f"the interaction ended as {status!r}"])[0])
 
-    def close(self) -> Reply:
-        self.flush()
-        if self._finish is None:
-            raise ended_early()
-        parts = [step.draft.call() if step.draft else _part(step.whole()) for step in self._steps]
-        return Reply(parts, self._finish, self._total_usage())
-
     def continuation(self) -> Json | None:
         token = self._token
         if not token or token in self._used_tokens or len(self._used_tokens) >= _MOST_CONTINUATIONS:
             return None
         self._used_tokens.add(token)
-        self._earlier_usage = self._total_usage()
+        self._earlier_usage = self._tokens()
         self._usage, self._open, self._finish, self._token = {}, {}, None, None
         return {"continuation_token": token}
 
-    def _total_usage(self) -> Usage:
+    def _tokens(self) -> Usage:
         given = self._usage.get
         usage = Usage(
             count(given("total_input_tokens")) + count(given("total_tool_use_tokens")),
@@ -156,13 +143,13 @@ class GeminiReader(EventReader):
         )
         return self._earlier_usage + usage if self._used_tokens else usage
 
-
-def _part(step: Json) -> Part:
-    text = step.pop("text", "")
-    if step["type"] == "model_output":
-        return Text(text, {key: value for key, value in step.items() if value and key != "type"} or None)
-    if text:
-        step["summary"] = [{"type": "text", "text": text}]
-    if arguments := step.pop("streamed_arguments", ""):
-        step["arguments"] = arguments_object(arguments)
-    return Opaque(step)
+    def _part(self, block: Block) -> Part:
+        step = block.whole()
+        text = step.pop("text", "")
+        if block.kind == "model_output":
+            return Text(str(text), {key: value for key, value in step.items() if value and key != "type"} or None)
+        if text:
+            step["summary"] = [{"type": "text", "text": text}]
+        if arguments := step.pop("streamed_arguments", ""):
+            step["arguments"] = arguments_object(arguments)
+        return Opaque(step)

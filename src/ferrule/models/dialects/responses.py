@@ -15,7 +15,7 @@ from ferrule.models.messages import Message, Opaque, Part, Reply, Text, ToolResu
 from ferrule.models.model import Offer
 from ferrule.models.profiles import Profile
 from ferrule.models.schemas import CompiledTool
-from ferrule.names import wire_id, wire_name
+from ferrule.names import wire_name
 from ferrule.text import Json
 
 
@@ -28,24 +28,19 @@ class ResponsesCodec(Codec):
         # Left unsaid, strictness is tried, and every optional parameter becomes required.
         return {"type": "function", **tool.definition("parameters"), "strict": tool.is_strict}
 
-    def reply(self, reply: Reply, profile: Profile, is_own: bool) -> list[Json]:
-        parts = [part for part in reply.parts if not isinstance(part, Opaque) or (is_own and _is_readable(part.data))]
-        keeps_ids = is_own and len(parts) == len(reply.parts)  # An item with an id needs the reasoning that led to it.
+    def reply(self, reply: Reply, profile: Profile) -> list[Json]:
+        parts = [part for part in reply.parts if not isinstance(part, Opaque) or _is_readable(part.data)]
+        keeps_ids = len(parts) == len(reply.parts)  # An item with an id needs the reasoning that led to it.
         while parts and isinstance(last := parts[-1], Opaque) and last.data["type"] == "reasoning":
             parts.pop()  # And reasoning needs the item that it led to.
-        return [_item(part, is_own, keeps_ids) for part in parts]
+        return [_item(part, keeps_ids) for part in parts]
 
-    def results(self, results: Sequence[ToolResult], profile: Profile, is_own: bool) -> list[Json]:
+    def results(self, results: Sequence[ToolResult], profile: Profile) -> list[Json]:
         items = []
         for result in results:
             files = result.files and attachments(result, profile, _attachment)
-            items.append(
-                {
-                    "type": "function_call_output",
-                    "call_id": result.call_id if is_own else wire_id(result.call_id),
-                    "output": [{"type": "input_text", "text": result.content}, *files] if files else result.content,
-                }
-            )
+            output = [{"type": "input_text", "text": result.content}, *files] if files else result.content
+            items.append({"type": "function_call_output", "call_id": result.call_id, "output": output})
         return items
 
     def can_add(self, offer: Offer) -> bool:
@@ -77,15 +72,14 @@ def _is_readable(item: Json) -> bool:
     return item["type"] != "reasoning" or bool(item.get("encrypted_content") or item.get("content"))
 
 
-def _item(part: Part, is_own: bool, keeps_ids: bool) -> Json:
+def _item(part: Part, keeps_ids: bool) -> Json:
     if isinstance(part, Opaque):
         return part.data
-    extra = dict((is_own and part.extra) or {})
+    extra = dict(part.extra or {})
     if not keeps_ids:
         extra.pop("id", None)
     if not isinstance(part, Text):
-        call_id = part.id if is_own else wire_id(part.id)
-        call = {"call_id": call_id, "name": wire_name(part.name), "arguments": replayable_text(part.arguments)}
+        call = {"call_id": part.id, "name": wire_name(part.name), "arguments": replayable_text(part.arguments)}
         return {"type": "function_call", **call, **extra}
     annotations = extra.pop("annotations", [])
     if "id" not in extra:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from ferrule.models.arguments import arguments_text
 from ferrule.models.dialects.chat_stream import read_usage
-from ferrule.models.faults import POLICY_BLOCKS, ended_early, provider_error
-from ferrule.models.messages import Finish, Opaque, Part, Reply, Text
-from ferrule.models.model import Emit, TextDelta, ThinkingDelta
+from ferrule.models.faults import POLICY_BLOCKS, provider_error
+from ferrule.models.messages import Finish, Opaque, Part, Text, Usage
+from ferrule.models.model import Emit, ThinkingDelta
 from ferrule.models.sse import EventReader
 from ferrule.models.stream import Draft
 from ferrule.text import Json
@@ -17,13 +19,12 @@ _VERDICTS = ("response.completed", "response.incomplete", "response.failed")
 _THINKING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
 
+@dataclass(slots=True)
 class _Item:
-    __slots__ = ("draft", "ended", "fields", "words")
-
-    def __init__(self, fields: Json) -> None:
-        self.fields, self.ended = fields, False
-        self.words: list[str] = []
-        self.draft = Draft("", "")
+    fields: Json
+    ended: bool = False
+    words: list[str] = field(default_factory=list)
+    draft: Draft = field(default_factory=Draft)
 
     def is_continued_by(self, fields: Json) -> bool:
         """For servers that give one item a new id in every event, and those that give two items one index."""
@@ -40,8 +41,6 @@ class ResponsesReader(EventReader):
         self._items: list[_Item] = []
         self._by_index: dict[int, _Item] = {}
         self._by_id: dict[tuple[int, str | None], _Item] = {}
-        self._refused = False
-        self._usage: Json = {}
 
     def feed_whole(self, body: Json) -> None:
         if "output" not in body:
@@ -67,7 +66,7 @@ class ResponsesReader(EventReader):
         elif kind in _VERDICTS:
             self._read_verdict(data["response"], kind.removeprefix("response."))
         elif kind in _THINKING:
-            self._emit(ThinkingDelta(data["delta"]))
+            self._show(data["delta"], ThinkingDelta)
         elif kind == "response.refusal.delta":
             self._refused = True
             self._read_words(data.get("output_index", 0), data["delta"])
@@ -79,7 +78,7 @@ class ResponsesReader(EventReader):
         if item is None or item.fields["type"] != "message":
             item = self._read_item(index, {"type": "message"})
         item.words.append(text)
-        self._emit(TextDelta(text))
+        self._show(text)
 
     def _read_item(self, index: int, fields: Json) -> _Item:
         identity = _identity(fields)
@@ -97,7 +96,7 @@ class ResponsesReader(EventReader):
         if fields["type"] == "function_call":
             draft = item.draft
             draft.id, draft.name = fields.get("call_id") or draft.id, fields.get("name") or draft.name
-            draft.extra = {key: value for key, value in fields.items() if value and key not in _CALL_FIELDS} or None
+            draft.extra = {key: value for key, value in fields.items() if value and key not in _CALL_FIELDS}
             if arguments := fields.get("arguments"):
                 draft.replace(arguments_text(arguments))
         return item
@@ -112,7 +111,7 @@ class ResponsesReader(EventReader):
             self._refused |= any(part.get("type") == "refusal" for part in content)
             if text := "".join([part.get("text") or part.get("refusal") or "" for part in content]):
                 if not item.words:
-                    self._emit(TextDelta(text))
+                    self._show(text)
                 item.words = [text]
 
     def _read_verdict(self, response: Json, status: str) -> None:
@@ -141,24 +140,24 @@ class ResponsesReader(EventReader):
             if item.is_continued_by(fields) if item else _identity(fields) not in known:
                 self._end_item(index, fields)
 
-    def close(self) -> Reply:
-        self.flush()
-        if (finish := self._finish) is None:
-            raise ended_early()
+    def _parts(self) -> list[Part]:
         parts: list[Part] = []
         for item in self._items:
             if item.fields["type"] == "function_call":
                 if not item.draft.ended:
                     item.draft.cut_off()
-                    finish = "refusal" if finish == "refusal" else "length"
+                    if self._finish not in (None, "refusal"):
+                        self._finish = "length"
                 parts.append(item.draft.call())
             elif item.fields["type"] == "message":
                 if text := "".join(item.words):
                     parts.append(Text(text, _message_fields(item.fields)))
             elif item.ended:  # Until then, encrypted reasoning may be partial.
                 parts.append(Opaque(item.fields))
-        usage = read_usage(self._usage, "input_tokens", "output_tokens")
-        return Reply(parts, "refusal" if self._refused else finish, usage)
+        return parts
+
+    def _tokens(self) -> Usage:
+        return read_usage(self._usage, "input_tokens", "output_tokens")
 
 
 def _identity(fields: Json) -> str | None:

@@ -24,8 +24,8 @@ def stream_words(pieces: Iterable[Piece], emit: Emit) -> tuple[str, bool]:
             sent = words
 
     for piece in pieces:
-        words, calls = split_markup(text := text + piece.text)
-        if calls:
+        words, _ = split_markup(text := text + piece.text)
+        if words != text:
             send(words)
             return sent, True
         if not _MAY_BECOME_BARE_CALL.fullmatch(text):
