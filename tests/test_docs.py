@@ -28,6 +28,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MARKS = {
     "postgres": "cluster",
     "temporal": "cluster",
+    "frameworks": "interop",
     "local-model": "model",
     "toolformer": "train",
     "training": "train",
@@ -53,6 +54,9 @@ SCRIPTS = {
     "agent": replies(Call("stock", '{"item": "tea"}'), "Yes.", "No.", "Yes.", '{"item": "tea", "quantity": 3}'),
     "approval": replies(REFUND, "Done."),
     "evaluation": replies(*[TOTAL, REFUND, "I refunded $40.", "Bye."] * 2, "I cannot."),
+    "fastapi": replies(REFUND, "Done."),
+    # Their shared clients would keep a socket open past the test.
+    "frameworks": [whole(Responses().whole(turn), headers={"Connection": "close"}) for turn in [REFUND, "Done."] * 2],
     "own-loop": [whole(Chat().whole(Call("refund", '{"order": "A1"}')))],
     "training": replies(*["Hello."] * len(GREETINGS)),
     "tutorial": replies(
@@ -105,6 +109,9 @@ def set_scene(name, fixture, stack):
             run = Agent(model, [tools["order_total"], tools["refund"]]).run_sync("What did A1 cost?")
             bfcl = f"{bfcl_files.write(Path.cwd())} --category irrelevance"
             return {"RUN_ID": run.run_id, "FOLDER": bfcl, " --model ": " --concurrency 1 --model "}
+        case "frameworks":
+            setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+            setenv("PYDANTIC_AI_NO_VERSION_CHECK", "1")
         case "mcp":
             install("github-mcp-server", "get_issue", "delete_repo")
         case "gateway":
