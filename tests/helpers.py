@@ -1,4 +1,7 @@
+import asyncio
+import inspect
 import json
+import time
 
 from ferrule import Runtime, tool
 
@@ -28,6 +31,22 @@ def told(outcome):
 
 def verdicts(outcomes):
     return [outcome.code or outcome.status for outcome in outcomes]
+
+
+def eventually(condition, seconds=30):
+    """What the condition gives, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It never came true."
+        time.sleep(0.005)
+    return result
+
+
+async def until(condition, seconds=30, every=0.01):
+    """`eventually` on an event loop. The condition may be async."""
+    async with asyncio.timeout(seconds):
+        while not (await value if inspect.isawaitable(value := condition()) else value):
+            await asyncio.sleep(every)
 
 
 class Bank:

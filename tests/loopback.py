@@ -1,10 +1,13 @@
 """An HTTP server on loopback that gives scripted responses and keeps what it was sent."""
 
+import contextlib
 import json
 import threading
 from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.helpers import eventually
 
 
 @dataclass
@@ -112,3 +115,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+@contextlib.contextmanager
+def in_a_thread(server, listener):
+    """Runs a uvicorn server on that socket."""
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    with listener:
+        try:
+            eventually(lambda: server.started)
+            yield
+        finally:
+            server.should_exit = True
+            thread.join(30)

@@ -1,6 +1,7 @@
 import pytest
 
 from ferrule.store.postgres import PostgresStore
+from tests.cli.commands import ferrule
 
 
 @pytest.fixture
@@ -15,3 +16,15 @@ def process(postgres_url):
     yield process
     for store in made:
         store.close()
+
+
+@pytest.fixture
+def shown(postgres):
+    """Runs a command, and gives all that it printed, which must not hold the password."""
+
+    def shown(*arguments, **options):
+        done = ferrule(*arguments, **options)
+        assert postgres.password not in done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return shown

@@ -4,11 +4,11 @@ import contextlib
 import os
 import shutil
 import subprocess
-import time
 
 import psycopg
 
-from tests.cluster.postgres import free_port
+from tests.cluster.server import free_port
+from tests.helpers import eventually
 
 PROGRAM = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 _SETTINGS = """
@@ -33,9 +33,8 @@ def pooler(server, url, **settings):
     command = [PROGRAM, "--quiet", *["--user=nobody"] * (os.geteuid() == 0), "pooler.ini"]
     with subprocess.Popen(command, cwd=server.folder) as process:
         try:
-            while psycopg.pq.PGconn.ping(f"host=127.0.0.1 port={port}".encode()) == psycopg.pq.Ping.NO_RESPONSE:
-                assert process.poll() is None, "PgBouncer did not start."
-                time.sleep(0.02)
+            address = f"host=127.0.0.1 port={port}".encode()
+            eventually(lambda: psycopg.pq.PGconn.ping(address) != psycopg.pq.Ping.NO_RESPONSE)
             yield url.replace(f":{server.port}/", f":{port}/")
         finally:
             process.kill()

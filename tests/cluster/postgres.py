@@ -6,20 +6,17 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
-import time
 from pathlib import Path
 
 import psycopg
 
-from tests.cluster.server import OwnServer
+from tests.cluster.server import OwnServer, free_port
 
 MISSING = (
     "PostgreSQL's server programs were not found. On Debian or Ubuntu: `apt-get install postgresql`. "
     "Elsewhere, install PostgreSQL 14 or newer and put the folder that has `initdb` on PATH."
 )
-_START_SECONDS = 120
 
 
 def programs():
@@ -31,16 +28,10 @@ def programs():
     raise RuntimeError(MISSING)
 
 
-def free_port():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        return unused.getsockname()[1]
-
-
 class Postgres(OwnServer):
-    """Use it in `with`, which starts it and at the end removes every trace. `settings` are the server's own."""
+    """`settings` are the server's own."""
 
-    name = "postgres"
+    name, crash = "postgres", signal.SIGQUIT
 
     def __init__(self, password=None, **settings):
         self._programs = programs()
@@ -48,7 +39,6 @@ class Postgres(OwnServer):
         self._settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": ""}
         self._settings |= {"dynamic_shared_memory_type": "mmap"} | settings
         self._databases = itertools.count(1)
-        self._process = None
         self._account = {}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
@@ -64,31 +54,9 @@ class Postgres(OwnServer):
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
-    def start(self):
-        """Wait until it takes connections. It keeps its port and its data."""
-        if self._process is None:
-            options = [f"--{name}={value}" for name, value in self._settings.items()]
-            with (self.folder / "log").open("ab") as log:
-                self._process = subprocess.Popen(
-                    [self._programs / "postgres", "-D", "data", *options],
-                    cwd=self.folder,
-                    stdout=log,
-                    stderr=log,
-                    **self._account,
-                )
-        deadline = time.monotonic() + _START_SECONDS
-        while psycopg.pq.PGconn.ping(self.url().encode()) != psycopg.pq.Ping.OK:
-            if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"PostgreSQL did not start:\n{self.log()[-2000:]}")
-            time.sleep(0.02)
-
     def stop(self):
         """A clean shutdown, which ends every connection."""
-        self._end(signal.SIGINT)
-
-    def kill(self):
-        """A crash: every process ends at once, and the next start recovers from the log."""
-        self._end(signal.SIGQUIT)
+        self.kill(signal.SIGINT)
 
     def restart(self):
         self.stop()
@@ -105,8 +73,9 @@ class Postgres(OwnServer):
         if done.returncode:
             raise RuntimeError(f"initdb failed:\n{done.stderr}")
 
-    def _end(self, how):
-        if self._process is not None:
-            self._process.send_signal(how)
-            self._process.wait()
-            self._process = None
+    def _command(self):
+        options = [f"--{name}={value}" for name, value in self._settings.items()]
+        return {"args": [self._programs / "postgres", "-D", "data", *options], **self._account}
+
+    def _serves(self):
+        return psycopg.pq.PGconn.ping(self.url().encode()) == psycopg.pq.Ping.OK

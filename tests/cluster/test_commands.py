@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.cli.commands import RUN, TOOLS, as_json, ferrule
+from tests.cli.commands import RUN, TOOLS, as_json
 from tests.loopback import Response, chat_reply
 
 pytestmark = pytest.mark.cluster
@@ -22,12 +22,7 @@ def project(tmp_path, monkeypatch, postgres_url):
     assert not (tmp_path / ".ferrule").exists()
 
 
-def test_a_run_is_made_decided_read_and_put_right(server, project, postgres):
-    def shown(*arguments, **options):
-        done = ferrule(*arguments, **options)
-        assert postgres.password not in done.stdout + done.stderr
-        return done.stdout + done.stderr
-
+def test_a_run_is_made_decided_read_and_put_right(server, project, shown):
     calls = [("touch", {"name": "made"}), ("pay", {"amount": 5, "memo": "reset"}), ("pay", {"amount": 6})]
     server.script(*map(chat_reply, [*calls, "Done.", "Hello."]))
     assert "--store" not in shown(*RUN, "--run-id", "run", code=3)

@@ -15,7 +15,7 @@ from ferrule.store import RunFilter, open_store
 from ferrule.store.events import Cached, Quota
 from ferrule.store.postgres.copy import copy_store
 from ferrule.testing import ScriptedModel, call
-from tests.cli.commands import TOOLS, as_json, ferrule
+from tests.cli.commands import TOOLS, as_json
 from tests.cluster.relay import Relay
 from tests.store.samples import event, keys, start
 
@@ -148,12 +148,7 @@ async def test_a_long_run_is_never_in_memory_whole(source, process):
     assert await keys(target) == await keys(source)
 
 
-def test_a_call_that_waited_in_sqlite_is_approved_and_run_in_postgresql(tmp_path, monkeypatch, postgres, postgres_url):
-    def shown(*arguments, code=0):
-        done = ferrule(*arguments, code=code)
-        assert postgres.password not in done.stdout + done.stderr
-        return done.stdout + done.stderr
-
+def test_a_call_that_waited_in_sqlite_is_approved_and_run_in_postgresql(tmp_path, monkeypatch, shown, postgres_url):
     (tmp_path / "tools.py").write_text(TOOLS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FERRULE_STORE")

@@ -13,8 +13,10 @@ from ferrule.errors import StoreError
 from ferrule.policy import RateLimit
 from ferrule.store.events import Quota
 from ferrule.testing import ScriptedModel, call
-from tests.cluster.postgres import Postgres, free_port
+from tests.cluster.postgres import Postgres
 from tests.cluster.relay import Relay
+from tests.cluster.server import free_port
+from tests.helpers import until
 from tests.store.samples import event, keys, start
 
 pytestmark = pytest.mark.cluster
@@ -37,12 +39,6 @@ def paying(store, paid, before_paying=lambda: None, **options):
         return call("pay", amount=5)
 
     return Agent(ScriptedModel.by_prompt({"Pay.": [first, "Done."]}), [pay], store=store, **options)
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 @pytest.mark.parametrize("how", ["stop", "kill"])

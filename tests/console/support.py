@@ -1,8 +1,6 @@
 """A console on loopback, people who use it over HTTP, and runs to look at."""
 
 import contextlib
-import threading
-import time
 
 import requests
 from selectolax.lexbor import LexborHTMLParser
@@ -10,20 +8,24 @@ from selectolax.lexbor import LexborHTMLParser
 from ferrule import Agent, Runtime
 from ferrule.bridge import run_sync
 from ferrule.console.access import Access
-from ferrule.console.app import listen, server_for
+from ferrule.console.app import server_for
 from ferrule.console.guard import SESSION_HEADER
+from ferrule.listening import listen
 from ferrule.testing import ScriptedModel, call
+from tests.helpers import eventually
+from tests.loopback import in_a_thread
 
 TOKENS = {"ana": "ana-0123456789abcdefghij", "bo": "bo-0123456789abcdefghijk"}
 MARKUP = "</textarea></title>\"'><img id=planted src=/planted><script>document.title='ran'</script>"
 
 
-class Console:
+class Console(contextlib.ExitStack):
     def __init__(self, url, access):
-        self.url, self.access, self.visitors = url, access, []
+        super().__init__()
+        self.url, self.access = url, access
 
     def visitor(self, name=None):
-        self.visitors.append(visitor := Visitor(self.url))
+        self.enter_context((visitor := Visitor(self.url)).http)
         if name:
             visitor.sign_in(TOKENS[name])
         return visitor
@@ -31,21 +33,10 @@ class Console:
 
 @contextlib.contextmanager
 def serving(store=None, public_url=None):
-    with listen("127.0.0.1", 0) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        console = Console(url, Access(TOKENS, public_url or url))
-        server = server_for(store or Runtime().store, console.access)
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            while thread.is_alive() and not server.started:
-                time.sleep(0.005)
-            yield console
-        finally:
-            for visitor in console.visitors:
-                visitor.http.close()
-            server.should_exit = True
-            thread.join()
+    listener, url = listen("127.0.0.1", 0)
+    console = Console(url, Access(TOKENS, public_url or url))
+    with in_a_thread(server_for(store or Runtime().store, console.access), listener), console:
+        yield console
 
 
 class Page:
@@ -84,12 +75,8 @@ class Visitor:
 
     def counted(self, path, **query):
         """The page, once the counting of runs for searches and figures has had its turn."""
-        for _ in range(600):
-            self.get("/version")
-            if not run_sync(Runtime().store.untallied()):
-                return self.get(path, **query)
-            time.sleep(0.02)
-        raise AssertionError("The runs were never counted.")
+        eventually(lambda: self.get("/version") and not run_sync(Runtime().store.untallied()))
+        return self.get(path, **query)
 
 
 def play(tools, *turns, prompt="Go.", user="ana", run_id=None, store=None):

@@ -60,7 +60,7 @@ def test_every_answer_forbids_outside_sources_and_framing(console, bo):
 @pytest.mark.parametrize(
     ("tokens", "url", "complaint"),
     [
-        ({"ana": "short"}, "http://localhost", "too short"),
+        ({"ana": "short"}, "http://localhost", "needs 20"),
         ({"ana": TOKENS["ana"], "bo": TOKENS["ana"]}, "http://localhost", "same token"),
         (TOKENS, "https://a.example/console", "no path"),
         (TOKENS, "a.example", "must be like"),

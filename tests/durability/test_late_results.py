@@ -7,7 +7,6 @@ import sqlite3
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
@@ -15,6 +14,7 @@ from ferrule import Agent, Context, Runtime, tool
 from ferrule.testing import ScriptedModel, call
 from tests.durability.processes import KILLED, Child, Signal
 from tests.durability.world import World
+from tests.helpers import eventually
 
 
 def look_up(ctx: Context) -> str | bool:
@@ -27,14 +27,6 @@ def pay(ctx: Context) -> str:
 
 
 IMPATIENT = tool(pay, timeout=0.02)
-
-
-def eventually(condition):
-    for _ in range(6000):
-        if condition():
-            return
-        time.sleep(0.005)
-    raise AssertionError("It never came true.")
 
 
 def stored(kind):

@@ -1,4 +1,3 @@
-import importlib.util
 import shutil
 
 import pytest
@@ -6,28 +5,18 @@ import pytest
 from ferrule.sandbox import CPython, Monty
 
 
-def _monty():
-    if importlib.util.find_spec("pydantic_monty") is None:
-        pytest.skip("the sandbox extra is not installed")
+@pytest.fixture
+def monty():
     return Monty()
 
 
-def _cpython():
+@pytest.fixture
+def cpython():
     if shutil.which("bwrap") is None:
         pytest.skip("bubblewrap is not installed")
     return CPython()
 
 
-@pytest.fixture
-def monty():
-    return _monty()
-
-
-@pytest.fixture
-def cpython():
-    return _cpython()
-
-
-@pytest.fixture(params=[_monty, _cpython], ids=["monty", "cpython"])
+@pytest.fixture(params=["monty", "cpython"])
 def sandbox(request):
-    return request.param()
+    return request.getfixturevalue(request.param)

@@ -56,11 +56,3 @@ def busy_descendants(root=None):
         looks.append(descendants(root))
         time.sleep(0.15)
     return {pid for pid in looks[0] if len({look.get(pid) for look in looks}) == len(looks)}
-
-
-def eventually(condition, seconds=15):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
-    return result

@@ -15,11 +15,11 @@ import pytest
 from ferrule import File, Image, tool
 from ferrule.events import CallProgress
 from ferrule.testing import call
+from tests.helpers import eventually
 from tests.sandbox.support import (
     busy_descendants,
     descendants,
     error_of,
-    eventually,
     processes,
     program,
     run,
@@ -208,7 +208,7 @@ async def test_a_runaway_leaves_no_process(sandbox, end):
         if end == "crashed":
             os.kill(max(busy), signal.SIGKILL)
         assert (await task)[0].code == end
-    await asyncio.to_thread(eventually, lambda: busy.isdisjoint(processes()))
+    await asyncio.to_thread(eventually, lambda: busy.isdisjoint(processes()), 15)
     assert (await runtime.execute([program("1 + 1")]))[0].text == "2"
 
 

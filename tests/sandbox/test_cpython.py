@@ -5,7 +5,8 @@ import pytest
 
 from ferrule.errors import UsageError
 from ferrule.sandbox import CPython, Monty, SandboxLimits, python_tool
-from tests.sandbox.support import busy_descendants, error_of, eventually, run, run_on, runtime_for
+from tests.helpers import eventually
+from tests.sandbox.support import busy_descendants, error_of, run, run_on, runtime_for
 
 
 def test_it_has_the_chosen_packages_and_those_that_they_need(cpython):

@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 import random
 import sqlite3
-import subprocess
-import sys
 
 import pytest
 
@@ -13,6 +11,7 @@ from ferrule import Runtime, tool
 from ferrule.errors import StoreError
 from ferrule.store import open_store
 from ferrule.testing import call
+from tests.cli.commands import ferrule
 from tests.durability.processes import Child
 from tests.store.samples import event, start
 
@@ -162,8 +161,7 @@ def test_a_damaged_store_keeps_its_log(path, sound):
 
 def test_the_command_line_says_it_in_one_line(path):
     path.write_bytes(b"my notes\n" * 1000)
-    command = [sys.executable, "-m", "ferrule", "runs", "list", "--store", path]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    done = ferrule("runs", "list", "--store", path, code=1)
+    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
     assert "is damaged, or is not a store" in done.stderr
     assert list(path.parent.iterdir()) == [path]

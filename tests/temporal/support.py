@@ -3,29 +3,26 @@
 import asyncio
 import contextlib
 import contextvars
-import inspect
+import functools
 
 from ferrule import Agent, Context, tool
 from ferrule.runtime.brake import is_braking
-from ferrule.temporal import Worker
+from ferrule.temporal import Client, Worker
 from ferrule.testing import ScriptedModel
+from tests import helpers
 
 PATIENCE = 90
-
-
-async def until(condition, every=0.02):
-    async with asyncio.timeout(PATIENCE):
-        while not (await value if inspect.isawaitable(value := condition()) else value):
-            await asyncio.sleep(every)
+until = functools.partial(helpers.until, seconds=PATIENCE)
 
 
 @contextlib.asynccontextmanager
 async def serving(agents, queue, **options):
+    """With a client for the agent, or for the first."""
     worker = Worker(agents, queue=queue, **{"grace": 0} | options)
     task = asyncio.create_task(worker.serve())
     try:
         async with asyncio.timeout(PATIENCE):
-            yield worker
+            yield Client(agents[0] if isinstance(agents, list) else agents, queue=queue)
     finally:
         worker.drain()
         await task

@@ -56,8 +56,7 @@ async def test_a_run_keeps_its_user_tags_and_typed_output(queue, temporal_server
 async def test_one_id_started_many_times_is_one_run(queue):
     shop, run_id = Shop(), uuid.uuid4().hex * 40
     agent = shop.agent(call("reserve", item="tea", slowly=True), "Done.")
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         await asyncio.gather(*(client.start("Go.", run_id=run_id) for _ in range(4)))
         await shop.is_held.wait()
         await client.start("Go.", run_id=run_id)
@@ -74,8 +73,7 @@ async def test_one_id_started_many_times_is_one_run(queue):
 async def test_a_paused_run_holds_no_worker_and_each_answer_wakes_it(queue):
     shop = Shop()
     agent = shop.agent(call("look"), [call("pay", amount=1), call("pay", amount=2)], "Done.")
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue, concurrency=1):
+    async with serving(agent, queue, concurrency=1) as client:
         paused = await client.run("Go.")
         here = await agent.resume(paused.run_id)
         assert (paused.status, paused.pending, paused.usage) == ("paused", here.pending, here.usage)
@@ -94,14 +92,12 @@ async def test_a_paused_run_holds_no_worker_and_each_answer_wakes_it(queue):
 
 async def test_a_later_request_may_be_answered_first(queue):
     shop = Shop()
-    agent = shop.agent([call("pay", amount=1), call("pay", amount=2)], "Done.")
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(shop.agent([call("pay", amount=1), call("pay", amount=2)], "Done."), queue) as client:
         paused = await client.run("Go.")
         first, second = paused.pending
-        await agent.runtime.approve(second.id, by="bo")
+        await client.agent.runtime.approve(second.id, by="bo")
         assert (await client.result(paused.run_id)).pending == [first] and shop.log == []
-        await agent.runtime.approve(first.id, by="bo")
+        await client.agent.runtime.approve(first.id, by="bo")
         assert (await client.result(paused.run_id)).output == "Done." and shop.log == [1, 2]
 
 
@@ -109,8 +105,7 @@ async def test_a_request_from_a_sub_agent_pauses_and_wakes_the_run(queue):
     shop = Shop()
     cashier = shop.agent(call("pay", amount=1), "Paid.", name="cashier")
     agent = Agent(ScriptedModel(call("cashier", task="Go."), "Done."), [cashier])
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         paused = await client.run("Go.")
         assert [outcome.requests for outcome in paused.outcomes] == [paused.pending]
         await agent.runtime.approve(paused.pending[0].id, by="bo")
@@ -123,8 +118,8 @@ async def test_an_answer_that_lands_just_before_the_pause_is_not_lost(queue):
 
     shop = Shop()
     agent = shop.agent(call("pay", amount=1), "Done.", notify=approve_at_once)
-    async with serving(agent, queue):
-        assert (await Client(agent, queue=queue).run("Go.")).output == "Done."
+    async with serving(agent, queue) as client:
+        assert (await client.run("Go.")).output == "Done."
     assert shop.log == [1]
 
 
@@ -134,8 +129,7 @@ async def test_a_timer_ends_the_wait_when_a_request_expires(queue):
         raise AssertionError
 
     agent = Shop().agent(call("launch"), "Nobody answered.", more=[launch])
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         result = await client.result(await client.start("Go."), past_pauses=True)
     assert [outcome.code for outcome in result.outcomes] == ["expired"]
 
@@ -159,8 +153,7 @@ async def test_many_pauses_do_not_grow_the_history_and_a_watcher_sees_them_all(q
 
 async def test_after_continues_the_conversation_and_ends_the_run_that_was_paused(queue, temporal_server):
     agent = Shop().agent(call("pay", amount=1), "Done.")
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         paused = await client.run("Go.")
         assert (await client.run("And?", after=paused.run_id)).output == "That is all."
         assert await ends_as(temporal_server, paused.run_id) == "COMPLETED"
@@ -188,8 +181,7 @@ async def test_a_cancel_lets_a_write_end_and_starts_no_other(queue, temporal_ser
 async def test_a_cancel_needs_no_worker_and_withdraws_what_was_asked_or_approved(queue, temporal_server):
     shop = Shop()
     agent = shop.agent([call("pay", amount=1), call("pay", amount=2)], "Done.")
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         paused = await client.run("Go.")
     await agent.runtime.approve(paused.pending[0].id, by="bo")
     queued = await client.start("Go.")
@@ -202,8 +194,7 @@ async def test_a_cancel_needs_no_worker_and_withdraws_what_was_asked_or_approved
 
 async def test_temporals_own_cancel_ends_a_paused_run(queue, temporal_server):
     agent = Shop().agent(call("pay", amount=1), "Done.")
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         run_id = (await client.run("Go.")).run_id
         await (await temporal_server.connect()).get_workflow_handle(f"ferrule/{run_id}").cancel()
         assert (await client.result(run_id, past_pauses=True)).reason == "cancelled"
@@ -227,8 +218,8 @@ async def test_an_outage_of_the_provider_is_waited_out_and_the_client_says_so(qu
 
     shop, said = Shop(), "It is being tried again after ModelError: Overloaded."
     agent = shop.agent(call("reserve", item="tea"), overloaded_until_noticed)
-    async with serving(agent, queue):
-        assert (await Client(agent, queue=queue).run("Go.")).output == "Done."
+    async with serving(agent, queue) as client:
+        assert (await client.run("Go.")).output == "Done."
     assert shop.log == ["tea"]
 
 
@@ -251,8 +242,8 @@ async def test_a_client_needs_none_of_the_agents_servers(queue):
 async def test_a_toolsets_server_is_waited_for_and_the_client_says_so(queue, monkeypatch, caplog):
     monkeypatch.setattr("ferrule.temporal.following._PATIENCE_SECONDS", 0.05)
     agent = Shop().agent("Done.", more=[server := Server(is_down=True)])
-    async with serving(agent, queue):
-        run_id = await (client := Client(agent, queue=queue)).start("Go.")
+    async with serving(agent, queue) as client:
+        run_id = await (client := client).start("Go.")
         await until(lambda: "will be tried again. It exited." in caplog.text)
         waiting = asyncio.create_task(client.result(run_id))
         await until(lambda: "It is being tried again after ServerError" in caplog.text)
@@ -268,8 +259,7 @@ async def test_a_lasting_error_reaches_the_client_and_the_run_can_be_resumed(
     queue, temporal_server, error, raised, says
 ):
     agent = Shop().agent(fails(error))
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         run_id = await client.start("Go.")
         with pytest.raises(raised, match=says):
             await client.result(run_id)
@@ -279,15 +269,14 @@ async def test_a_lasting_error_reaches_the_client_and_the_run_can_be_resumed(
 
 async def test_no_valid_output_is_final(queue):
     agent = Shop().agent("No.", output=Receipt, output_mode="prompt", output_retries=0)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         with pytest.raises(OutputError, match="no valid output"):
-            await Client(agent, queue=queue).run("Go.")
+            await client.run("Go.")
 
 
 async def test_a_run_at_its_limit_goes_on_when_workers_have_a_higher_one(queue):
     agent = Shop().agent(call("look"), "Done.", limits=Limits(steps=1))
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         result = await client.run("Go.")
         assert (result.status, result.reason, len(result.outcomes)) == ("stopped", "steps", 1)
         agent.limits = dataclasses.replace(agent.limits, steps=2)
@@ -333,8 +322,7 @@ async def test_the_history_holds_nothing_that_was_said(queue, temporal_server, c
     errors = ModelError("hush-outage", transient=True), RuntimeError("hush-fault hush-key")
     agent = Shop().agent(more=[send], instructions="hush-instructions", secrets={"KEY": "hush-key"})
     agent.model = agent.model.by_prompt({"hush-prompt": [call("send", text="hush-text"), fails(*errors, then="hush")]})
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         paused = await client.run("hush-prompt", user="hush-user", tags=["hush-tag"])
         await agent.runtime.approve(paused.pending[0].id, by="hush-approver", reason="hush-reason")
         with pytest.raises(RunError, match="hush-fault"):
@@ -351,6 +339,6 @@ async def test_the_history_holds_nothing_that_was_said(queue, temporal_server, c
 
 async def test_a_prompt_passes_its_guardrails_before_it_is_stored(queue):
     agent = Shop().agent("Done.", policy=Guardrail(input=lambda text: text.removesuffix(" My PIN is 8361.")))
-    async with serving(agent, queue):
-        result = await Client(agent, queue=queue).run("Go. My PIN is 8361.")
+    async with serving(agent, queue) as client:
+        result = await client.run("Go. My PIN is 8361.")
     assert result.output == "Done." and "PIN" not in repr(await agent.runtime.events(result.run_id))

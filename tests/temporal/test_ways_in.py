@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from ferrule.temporal import Client
 from ferrule.testing import call
 from tests.console import support as console
 from tests.temporal.support import Shop, serving
@@ -27,8 +26,7 @@ async def test_the_manuals_client(queue, server):
 async def test_an_approval_in_the_console_wakes_the_run(queue, postgres_url):
     shop = Shop()
     agent = shop.agent(call("pay", amount=1), "Done.", store=postgres_url)
-    client = Client(agent, queue=queue)
-    async with serving(agent, queue):
+    async with serving(agent, queue) as client:
         paused = await client.run("Go.")
         with console.serving(agent.runtime.store) as site:
             assert site.visitor("ana").answer(f"/requests/{paused.pending[0].id}", "approve").status == 200

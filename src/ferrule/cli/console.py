@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import errno
 import gc
 import os
-import socket
 
 import click
 
@@ -14,7 +12,7 @@ from ferrule.cli.options import login_name, store_option
 from ferrule.cli.stores import existing
 from ferrule.cli.terminal import say
 from ferrule.errors import UsageError
-from ferrule.listening import in_url, is_loopback
+from ferrule.listening import is_loopback, listen, new_token
 from ferrule.store import open_store
 
 _TOKENS = "FERRULE_CONSOLE_TOKENS"
@@ -39,7 +37,7 @@ def console(names: tuple[str, ...], host: str, port: int, url: str | None) -> No
     Links last until the console stops. For tokens that outlast it, set FERRULE_CONSOLE_TOKENS to
     NAME=TOKEN,NAME=TOKEN.
     """
-    from ferrule.console.access import Access, new_token
+    from ferrule.console.access import Access
     from ferrule.console.app import server_for
 
     if host in ("", "0.0.0.0", "::") and not url:
@@ -49,12 +47,13 @@ def console(names: tuple[str, ...], host: str, port: int, url: str | None) -> No
     run_sync(store.version())
     lasting = _lasting_tokens()
     fresh = {name: new_token() for name in names or ([] if lasting else [login_name()]) if name not in lasting}
-    with _listen(host, port) as listener:
-        access = Access(lasting | fresh, url or f"http://{in_url(host)}:{listener.getsockname()[1]}")
+    listener, own_url = listen(host, port)
+    with listener:
+        access = Access(lasting | fresh, url or own_url)
         server = server_for(store, access)
         gc.freeze()  # Or a page now and then waits for a collection to go through all that was loaded.
         say(f"The console for {store!r} is at {access.url}. Ctrl-C stops it.", stderr=True)
-        if not is_loopback(host) and not access.is_https:
+        if not is_loopback(host) and not access.url.startswith("https:"):
             say(
                 ("Others on the network can read plain HTTP, tokens included. Use a tunnel or TLS.", "yellow"),
                 stderr=True,
@@ -74,14 +73,3 @@ def _lasting_tokens() -> dict[str, str]:
             raise UsageError(f"Entry {place} of {_TOKENS} must be NAME=TOKEN, with a name of its own.")
         tokens[name] = token
     return tokens
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    from ferrule.console.app import listen
-
-    try:
-        return listen(host, port)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise UsageError(f"Port {port} is in use. Give another with --port, or 0 for any.") from None
-        raise UsageError(f"Cannot listen on {host}, port {port}: {error.strerror or error}.") from None

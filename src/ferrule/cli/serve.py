@@ -7,7 +7,6 @@ import contextlib
 import gc
 import logging
 import os
-import secrets
 import signal
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -23,11 +22,11 @@ from ferrule.cli.protocol_streams import take_standard_streams
 from ferrule.cli.terminal import counted, say
 from ferrule.errors import UsageError
 from ferrule.extras import require_extra
+from ferrule.listening import Gate, is_loopback, listen, new_token
 from ferrule.store.location import default_path
 from ferrule.text import did_you_mean
 
 if TYPE_CHECKING:
-    from ferrule.mcp.serving.access import Access
     from ferrule.mcp.serving.forms import Config
     from ferrule.mcp.serving.service import Service
     from ferrule.tools import Tool
@@ -134,36 +133,26 @@ def _labelled(tool: Tool[..., Any]) -> str:
 
 
 def _serve_http(config: Config, file: Path, user: str, options: _Http) -> None:
-    from ferrule.mcp.serving.http import serve_http
-
-    access, new_token = _access(config, file, user, options)
-
-    def announce(service: Service, url: str) -> None:
-        if new_token:
-            say(f"Token: {new_token}", (f"  (set {_TOKEN} to keep one)", "dim"), stderr=True)
-        say(f"Serving {counted(len(service.tools), 'tool')} at ", (url, "bold"), stderr=True)
-
-    host, port = options.host, options.port
-    _run(config, file, lambda service: serve_http(service, access, host, port, partial(announce, service)), port)
-
-
-def _access(config: Config, file: Path, user: str, options: _Http) -> tuple[Access, str | None]:
-    """With the token that was made up, if one was."""
-    from ferrule.listening import in_url, is_loopback
-    from ferrule.mcp.serving.access import Access
-    from ferrule.mcp.serving.assembly import token_in, users_by_token
+    from ferrule.mcp.serving.http import PATH, serve_http
+    from ferrule.mcp.serving.rules import tokens_of
 
     if options.no_token and (config.users or not is_loopback(options.host) or options.allow_host):
         raise click.UsageError("--no-token is only for a server on loopback, with no --allow-host and no [users].")
-    users, new_token = users_by_token(config, file), None
-    if options.no_token:
-        users = {None: user}
-    elif not users:
-        new_token = None if os.environ.get(_TOKEN) else secrets.token_urlsafe(24)
-        users = {new_token or token_in(_TOKEN): user}
     if not is_loopback(options.host):
         say(("Warning: ", "yellow"), "HTTP is not encrypted. Put a proxy with TLS in front.", stderr=True)
-    return Access(users, [in_url(options.host), *options.allow_host], options.allow_origin), new_token
+    lasting = os.environ.get(_TOKEN, "").strip()
+    tokens = tokens_of(config, file) or {user: lasting or new_token()}
+    listener, url = listen(options.host, options.port)
+
+    async def transport(service: Service) -> None:
+        if not (config.users or lasting or options.no_token):
+            say(f"Token: {tokens[user]}", (f"  (set {_TOKEN} to keep one)", "dim"), stderr=True)
+        say(f"Serving {counted(len(service.tools), 'tool')} at ", (url + PATH, "bold"), stderr=True)
+        await serve_http(service, gate, listener, user if options.no_token else None)
+
+    with listener:
+        gate = Gate(tokens, [url.removeprefix("http://"), *options.allow_host], options.allow_origin)
+        _run(config, file, transport, listener.getsockname()[1])
 
 
 def _run(config: Config, file: Path, transport: Callable[[Service], Awaitable[None]], port: int | None = None) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import socket
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -54,18 +53,12 @@ def create_app(store: Store, access: Access) -> Starlette:
 
 
 def server_for(store: Store, access: Access) -> uvicorn.Server:
-    """Give its `run` a socket from `listen`. Requests are not logged, since searches and run ids may be private."""
+    """Give its `run` a socket. Requests are not logged, since searches and run ids may be private."""
     app = create_app(store, access)
     quiet = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=2)
     quiet.load()
     warm_up()
     return uvicorn.Server(quiet)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or a page's body waits 40 ms behind its head.
-    return listener
 
 
 @contextlib.asynccontextmanager

@@ -69,7 +69,7 @@ async def read_form(request: Request) -> dict[str, str]:
 async def login(request: Request) -> Response:
     """Answers a token with the id of a new session."""
     access: Access = request.app.state.access
-    if (session_id := access.sign_in((await read_form(request)).get("token", "").strip())) is None:
+    if (session_id := access.sign_in((await read_form(request)).get("token", ""))) is None:
         return PlainTextResponse("That token is not valid. Links last only until the console stops.", 401)
     access.sign_out(request.headers.get(SESSION_HEADER, ""))
     return PlainTextResponse(session_id)

@@ -124,10 +124,8 @@ class Servers(_Closing):
         return bool(self._skipped) or any(server.is_incomplete for server in self)
 
     async def list_tools(self) -> Sequence[Tool[..., Any]]:
-        if len(due := [server for server in self if not server._link.is_current]) > 1:
+        if due := [server for server in self if not server._link.is_current]:
             await asyncio.gather(*(server.list_tools() for server in due))
-        elif due:
-            await due[0].list_tools()
         listings: list[Sequence[Tool[..., Any]]] = [server._link.listing or () for server in self]
         if listings != self._joined[0]:
             self._joined = (listings, tuple(tool for listing in listings for tool in listing))

@@ -11,7 +11,8 @@ from ferrule.bridge import run_sync
 from ferrule.errors import ToolDefinitionError, UsageError
 from ferrule.select.embedding import Embedder, default_embedder
 from ferrule.select.texts import parts, profile
-from ferrule.tools import Tool, Toolset, tool
+from ferrule.tools import Tool, Toolset
+from ferrule.tools.tool import as_tool
 
 Ranker: TypeAlias = Callable[[str, Sequence[Tool[..., Any]]], Iterable[float]]
 """Given a query and some tools, returns a score for each. Higher is better."""
@@ -105,12 +106,10 @@ def _listed(tools: Iterable[Any]) -> Iterator[Tool[..., Any]]:
     if not isinstance(tools, Iterable) or isinstance(tools, str):
         raise UsageError("An index takes a list of tools, such as [search, fetch] or runtime.tools.")
     for each in tools:
-        if isinstance(each, Tool):
-            yield each
-        elif isinstance(each, Toolset):
+        if isinstance(each, Toolset):
             yield from sorted(run_sync(each.list_tools()), key=lambda listed: listed.name)
         else:
-            yield tool(each)
+            yield as_tool(each)
 
 
 def _reranked(ranker: Ranker, query: str, candidates: list[Tool[..., Any]]) -> Ranking:

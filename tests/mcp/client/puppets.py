@@ -3,7 +3,6 @@
 import json
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -32,13 +31,6 @@ def names(toolset):
 def outcome_of(tools, tool, /, **arguments):
     [outcome] = Runtime([tools], store="memory").execute_sync([call(tool, **arguments)], user="ana")
     return outcome
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def is_running(process_id):

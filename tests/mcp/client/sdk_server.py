@@ -1,13 +1,9 @@
 """A server built with the official SDK, in either era of the protocol, over stdio or HTTP."""
 
 import asyncio
-import contextlib
-import socket
 import sys
-import threading
 from typing import Annotated
 
-import uvicorn
 from mcp.server import MCPServer, NotificationOptions
 from mcp.server.mcpserver import Context, Image
 from mcp.server.mcpserver.exceptions import ToolError
@@ -84,21 +80,6 @@ def handshake_only(app):
         await send({"type": "http.response.body", "body": b"Unsupported protocol version"})
 
     return older
-
-
-@contextlib.contextmanager
-def served(app):
-    """Its address on loopback."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1))
-    with socket.create_server(("127.0.0.1", 0)) as listening:
-        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        thread = threading.Thread(target=server.run, args=([listening],), daemon=True)
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listening.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join(10)
 
 
 async def serve_handshake_only(server):

@@ -4,7 +4,8 @@ import pytest
 
 from ferrule import Runtime, tool
 from ferrule.testing import call
-from tests.mcp.client.puppets import READ, defined, names, outcome_of, until
+from tests.helpers import eventually
+from tests.mcp.client.puppets import READ, defined, names, outcome_of
 
 PAY = defined("pay", "to")
 REWORDED = defined("pay", "to", description="Pays twice.")
@@ -81,7 +82,7 @@ def test_an_announced_change_is_listed_and_logged(puppet, caplog):
     before = server.list_tools_sync()
     strings.plan(tools=[REWORDED, defined("touch"), defined("worse")])
     outcome_of(server, "s__touch")
-    until(lambda: "s__worse" in names(server))
+    eventually(lambda: "s__worse" in names(server))
     pay, touch, _ = server.list_tools_sync()
     assert pay.description == "Pays twice." and touch is before[1]
     assert "changed the description of its tool 'pay'" in caplog.text

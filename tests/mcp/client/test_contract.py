@@ -5,14 +5,17 @@ import contextlib
 import sys
 
 import pytest
+import uvicorn
 
 from ferrule import Agent, Image, Runtime
+from ferrule.listening import listen
 from ferrule.mcp import Server, Servers
 from ferrule.testing import ScriptedModel, call
 from ferrule.tools import Toolset
-from tests.helpers import message, told, verdicts
+from tests.helpers import eventually, message, told, verdicts
+from tests.loopback import in_a_thread
 from tests.mcp.client import sdk_server
-from tests.mcp.client.puppets import names, outcome_of, until
+from tests.mcp.client.puppets import names, outcome_of
 
 WAYS = ["stdio stateless", "stdio handshake", "http stateless", "http handshake", "json handshake", "sse handshake"]
 
@@ -28,12 +31,13 @@ def server(way):
     with contextlib.ExitStack() as stack:
         if transport == "stdio":
             reach = {"command": sys.executable, "args": [sdk_server.__file__, era]}
-        elif transport == "sse":
-            reach = {"url": stack.enter_context(sdk_server.served(sdk_server.build().sse_app())) + "/sse"}
         else:
-            app = sdk_server.build().streamable_http_app(json_response=transport == "json")
-            app = sdk_server.handshake_only(app) if era == "handshake" else app
-            reach = {"url": stack.enter_context(sdk_server.served(app)) + "/mcp"}
+            shop, (listener, url) = sdk_server.build(), listen("127.0.0.1", 0)
+            app = shop.sse_app() if transport == "sse" else shop.streamable_http_app(json_response=transport == "json")
+            app = sdk_server.handshake_only(app) if era == "handshake" and transport != "sse" else app
+            config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1)
+            stack.enter_context(in_a_thread(uvicorn.Server(config), listener))
+            reach = {"url": f"{url}/sse" if transport == "sse" else f"{url}/mcp"}
         yield stack.enter_context(Server("shop", trust="hints", **reach))
 
 
@@ -58,7 +62,7 @@ def test_arguments_are_checked_before_they_are_sent(shop):
 def test_a_new_tool_is_there_for_the_next_run(shop):
     name = f"tool_{len(names(shop))}"
     assert outcome_of(shop, "shop__learn", name=name).status == "ok"
-    until(lambda: f"shop__{name}" in names(shop))
+    eventually(lambda: f"shop__{name}" in names(shop))
     assert outcome_of(shop, f"shop__{name}", a=2, b=2).value == 4
 
 

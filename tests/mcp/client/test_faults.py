@@ -9,8 +9,8 @@ from ferrule import Runtime, tool
 from ferrule.mcp import Server, ServerError, Servers
 from ferrule.policy import Only
 from ferrule.testing import call
-from tests.helpers import message, verdicts
-from tests.mcp.client.puppets import READ, UNASKED, defined, names, outcome_of, text, until
+from tests.helpers import eventually, message, verdicts
+from tests.mcp.client.puppets import READ, UNASKED, defined, names, outcome_of, text
 
 
 def error(code, said):
@@ -86,7 +86,7 @@ def test_a_call_that_hangs_is_cancelled_and_holds_up_no_other(puppet):
     strings = puppet("pay", "get", does={"pay": "hang"})
     server = strings.server(tools=UNASKED | {"pay": {"timeout": 0.5}})
     assert [outcome_of(server, name).status for name in ("s__pay", "s__get")] == ["unknown", "ok"]
-    until(lambda: set(strings.noted("cancelled")) - {"nothing"})
+    eventually(lambda: set(strings.noted("cancelled")) - {"nothing"})
     assert len(strings.noted("process")) == 1
 
 
@@ -100,7 +100,7 @@ def test_a_restart_between_calls_costs_one_reconnection(any_puppet, changes):
         strings.http.session = "second"
     else:
         os.kill(strings.running[0], signal.SIGKILL)
-        until(lambda: not strings.running)
+        eventually(lambda: not strings.running)
     assert verdicts(runtime.execute_sync([call("s__pay")])) == ["tool_changed" if changes else "ok"]
     assert len(strings.calls) == (not changes)
 
@@ -170,7 +170,7 @@ def test_dead_and_hung_servers_do_not_take_the_others_down(puppet, closed_port, 
     assert [server.name for server in servers if server.problem] == ["dead", "hung", "lost"]
     assert all(f"'{name}' is not available" in caplog.text for name in ("dead", "hung", "lost"))
     dead.plan(last_words=None)
-    until(lambda: names(servers) == ["dead__get", "well__get"])
+    eventually(lambda: names(servers) == ["dead__get", "well__get"])
     assert runtime.execute_sync([call("dead__get")], user="bo")[0].code == "unknown_tool"
 
 

@@ -7,8 +7,8 @@ import pytest
 from ferrule import Agent, File, Image, Runtime
 from ferrule.mcp import Server, load_servers
 from ferrule.testing import ScriptedModel, call
-from tests.helpers import message
-from tests.mcp.client.puppets import names, outcome_of, until
+from tests.helpers import eventually, message
+from tests.mcp.client.puppets import names, outcome_of
 from tests.mcp.client.sdk_server import PNG
 
 pytestmark = pytest.mark.interop
@@ -87,4 +87,4 @@ def test_progress(everything):
     events, slow = [], call("trigger-long-running-operation", duration=0.4, steps=2)
     [outcome] = Runtime([everything]).execute_sync([slow], on_event=events.append)
     assert outcome.status == "ok"
-    until(lambda: "1 of 2" in [getattr(event, "text", None) for event in events])
+    eventually(lambda: "1 of 2" in [getattr(event, "text", None) for event in events])

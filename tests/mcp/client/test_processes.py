@@ -11,7 +11,8 @@ import pytest
 from ferrule import Runtime
 from ferrule.mcp import Server, ServerError, Servers
 from ferrule.testing import call
-from tests.mcp.client.puppets import READ, UNASKED, defined, names, outcome_of, text, until
+from tests.helpers import eventually
+from tests.mcp.client.puppets import READ, UNASKED, defined, names, outcome_of, text
 
 SECRET = "hunter2-correct-horse"
 
@@ -93,7 +94,7 @@ async def test_servers_close_in_any_order_and_from_any_task_or_loop(puppet):
     await asyncio.to_thread(asyncio.run, third.aclose())
     assert outcome_of(second, "s1__get").status == "ok"
     await asyncio.gather(second.aclose(), second.aclose(), first.aclose())
-    until(lambda: not any(each.running for each in puppets))
+    eventually(lambda: not any(each.running for each in puppets))
     assert outcome_of(first, "s0__get").code == "server_unavailable"
     async with first:
         assert outcome_of(first, "s0__get").status == "ok"
@@ -111,7 +112,7 @@ async def test_closing_in_mid_call_or_mid_start_ends_the_wait(puppet):
     servers = [busy.server(tools=UNASKED), slow.server()]
     paying = asyncio.create_task(Runtime(servers[:1]).execute([call("s__pay")]))
     starting = asyncio.create_task(servers[1].list_tools())
-    await asyncio.to_thread(until, lambda: busy.calls and slow.running)
+    await asyncio.to_thread(eventually, lambda: busy.calls and slow.running)
     await asyncio.gather(*(server.aclose() for server in servers))
     assert (await paying)[0].status == "unknown" and not busy.running and not slow.running
     with pytest.raises(ServerError, match="closed"):
@@ -121,7 +122,7 @@ async def test_closing_in_mid_call_or_mid_start_ends_the_wait(puppet):
 def test_one_that_nothing_refers_to_ends(puppet):
     strings = puppet("get")
     assert names(Server("s", **strings.reach)) == ["s__get"]
-    until(lambda: gc.collect() < 0 or not strings.running)
+    eventually(lambda: gc.collect() < 0 or not strings.running)
 
 
 @pytest.mark.parametrize("end", ["pass", "os.kill(os.getpid(), 9)"], ids=["exit", "kill"])
@@ -130,7 +131,7 @@ def test_none_outlives_the_program(puppet, end):
     program = f"import os, ferrule.mcp; s = ferrule.mcp.Server('s', **{strings.reach}); s.list_tools_sync(); {end}"
     done = subprocess.run([sys.executable, "-W", "error", "-c", program], capture_output=True, text=True, check=False)
     assert not done.stderr and len(strings.noted("process")) == 2
-    until(lambda: not strings.running)
+    eventually(lambda: not strings.running)
 
 
 def test_a_forked_process_has_a_server_of_its_own(puppet):

@@ -15,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from ferrule import Runtime
 from ferrule.cli.options import command_line
-from ferrule.mcp.serving.access import Access
+from ferrule.listening import Gate, listen
 from ferrule.mcp.serving.assembly import assemble
 from ferrule.mcp.serving.forms import Config
 from ferrule.mcp.serving.http import serve_http
@@ -28,16 +28,21 @@ STATELESS = {
 }
 
 
+def padded(token):
+    return token.ljust(20, "-")
+
+
 @contextlib.asynccontextmanager
 async def served(tools, /, origins=(), path="gateway.toml", **config):
-    """The URL of a server on which the token of ana is "ana", and that of bo "bo"."""
+    """The URL of a server for ana and bo."""
     runtime = tools if isinstance(tools, Runtime) else Runtime(tools)
     service = assemble(Config.model_validate(config), Path(path), [runtime], command_line)
-    access, ready = Access({"ana": "ana", "bo": "bo"}, [], origins), asyncio.get_running_loop().create_future()
+    listener, url = listen("127.0.0.1", 0)
+    gate = Gate({name: padded(name) for name in ("ana", "bo")}, origins=origins)
     async with service.running():
-        task = asyncio.create_task(serve_http(service, access, "127.0.0.1", 0, ready.set_result))
+        task = asyncio.create_task(serve_http(service, gate, listener))
         try:
-            yield await ready
+            yield f"{url}/mcp"
         finally:
             service.closing.set()
             await task
@@ -46,7 +51,7 @@ async def served(tools, /, origins=(), path="gateway.toml", **config):
 @contextlib.asynccontextmanager
 async def connected(url, token="ana", **options):
     """The official client."""
-    headers = {"Authorization": f"Bearer {token}"}
+    headers = {"Authorization": f"Bearer {padded(token)}"}
     async with (
         httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False, verify=False) as http,
         mcp.Client(streamable_http_client(url, http_client=http), **options) as client,
@@ -96,9 +101,3 @@ def request_in(result):
 
 async def names(client):
     return [each.name for each in (await client.list_tools()).tools]
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not (await value if asyncio.iscoroutine(value := condition()) else value):
-            await asyncio.sleep(0.01)

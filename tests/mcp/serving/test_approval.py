@@ -8,8 +8,8 @@ from mcp_types import ElicitResult
 from ferrule import Context, Runtime, Secret, tool
 from ferrule.errors import RunError
 from ferrule.records import audit_trail
-from tests.helpers import Bank
-from tests.mcp.serving.served import ERAS, code, connected, request_in, served, text, until
+from tests.helpers import Bank, until
+from tests.mcp.serving.served import ERAS, code, connected, request_in, served, text
 
 FIVE = ("pay", {"amount": 5})
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.cli.commands import as_json, ferrule
-from tests.mcp.serving.served import SERVE, code, connected, listening, names, over_stdio, request_in, rpc, text, until
+from tests.helpers import until
+from tests.mcp.serving.served import SERVE, code, connected, listening, names, over_stdio, request_in, rpc, text
 
 NOISY = """
 import ctypes, os, subprocess, sys

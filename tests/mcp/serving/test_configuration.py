@@ -9,13 +9,15 @@ import pytest
 
 from ferrule import Context, Runtime, tool
 from ferrule.errors import UsageError
+from ferrule.listening import Gate
 from ferrule.mcp.serving import shelf
-from ferrule.mcp.serving.assembly import assemble, users_by_token
+from ferrule.mcp.serving.assembly import assemble
 from ferrule.mcp.serving.forms import read_config
+from ferrule.mcp.serving.rules import tokens_of
 from ferrule.policy import Only, Provenance
 from ferrule.records import audit_trail
-from tests.helpers import Bank
-from tests.mcp.serving.served import code, connected, listening, names, request_in, served, text, until
+from tests.helpers import Bank, until
+from tests.mcp.serving.served import code, connected, listening, names, request_in, served, text
 
 PATH = Path("gateway.toml")
 ANA, BO = "a" * 32, "b" * 32
@@ -59,7 +61,7 @@ def _in_a_folder(tmp_path, monkeypatch):
         ("[users.ana]\ntoken = 'hunter2'", "There is no key users.ana.token. Did you mean 'token_env'?"),
         ("[users.ana]\ntoken_env = 'hunter2'", "users.ana.token_env: it must be the name of an environment variable"),
         ("[users.ana]\ntoken_env = 'NO_SUCH'", "the environment variable NO_SUCH is not set"),
-        ("users.ana.token_env = 'ANA_TOKEN'\nusers.bo.token_env = 'ANA_TOKEN'", "ana has the same token"),
+        ("users.ana.token_env = 'ANA_TOKEN'\nusers.bo.token_env = 'ANA_TOKEN'", "ana and bo have the same token"),
         ("[users.'']\ntoken_env = 'ANA_TOKEN'", "user must be printable text"),
         ("[servers.files]\ncomand = 'x'", "There is no key servers.files.comand. Did you mean 'command'?"),
         ("[servers.files]\ncommand = 'x'\nrefresh = 'often'", "'files': refresh: 'often' is not a length of time"),
@@ -75,7 +77,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 async def test_a_mistake_is_reported_with_its_key(toml, said):
     PATH.write_text(toml)
     with pytest.raises(UsageError) as raised:
-        users_by_token(config := read_config(PATH), PATH)
+        Gate(tokens_of(config := read_config(PATH), PATH))
         async with assemble(config, PATH, [Runtime(Bank().tools)], str).running():
             pass
     assert said in str(raised.value) and "hunter2" not in str(raised.value)

@@ -16,8 +16,8 @@ from ferrule.policy import origins
 from ferrule.records import audit_trail, prune
 from ferrule.runtime import sessions
 from ferrule.store import sqlite_journal
-from tests.helpers import Bank
-from tests.mcp.serving.served import code, over_stdio, request_in, text, until
+from tests.helpers import Bank, until
+from tests.mcp.serving.served import code, over_stdio, request_in, text
 
 
 @pytest.fixture

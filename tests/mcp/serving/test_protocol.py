@@ -10,8 +10,8 @@ from mcp import MCPError
 
 from ferrule import Context, File, Image, Runtime, Tool, ToolError, tool
 from ferrule.policy import Guardrail
-from tests.helpers import Bank
-from tests.mcp.serving.served import ERAS, code, connected, names, rpc, served, text, until
+from tests.helpers import Bank, until
+from tests.mcp.serving.served import ERAS, code, connected, names, padded, rpc, served, text
 
 each_era = pytest.mark.parametrize("mode", ERAS)
 
@@ -198,7 +198,7 @@ async def test_a_cut_result_brings_the_reader_for_its_own_user(mode):
 
 
 async def post(url, message, **headers):
-    usual = {"Authorization": "Bearer ana", "Content-Type": "application/json"}
+    usual = {"Authorization": f"Bearer {padded('ana')}", "Content-Type": "application/json"}
     if isinstance(message, dict) and "_meta" in message["params"]:
         usual |= {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": message["method"]}
     headers = {name: value for name, value in (usual | headers).items() if value}
@@ -212,8 +212,8 @@ async def test_token_host_and_origin_are_checked():
         for headers, status in [
             ({}, 200),
             ({"Authorization": None}, 401),
-            ({"Authorization": "Bearer anna"}, 401),
-            ({"Authorization": "Basic ana"}, 401),
+            ({"Authorization": f"Bearer {padded('anna')}"}, 401),
+            ({"Authorization": f"Basic {padded('ana')}"}, 401),
             ({"Host": "localhost:1"}, 200),
             ({"Host": "other.example"}, 421),
             ({"Host": "localhost.other.example:80"}, 421),
@@ -238,7 +238,7 @@ async def test_a_session_is_its_users_alone():
         assert json.loads(body)["result"]["protocolVersion"] == "2025-06-18"
         session = {"Mcp-Session-Id": headers["Mcp-Session-Id"]}
         assert (await post(url, ping, **session))[0] == 200
-        assert (await post(url, ping, **session, Authorization="Bearer bo"))[0] == 404
+        assert (await post(url, ping, **session, Authorization=f"Bearer {padded('bo')}"))[0] == 404
         assert (await post(url, ping))[0] == 400
 
 

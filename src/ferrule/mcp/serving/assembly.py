@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,6 @@ from ferrule.mcp.serving.service import Service, Settings
 from ferrule.mcp.serving.shelf import Shelf
 from ferrule.mcp.serving.upstreams import upstreams_of
 from ferrule.runtime import Runtime
-from ferrule.runtime.journal import require_text
-
-_SHORTEST_TOKEN = 16
 
 
 def assemble(
@@ -59,24 +55,3 @@ def _main(runtimes: Sequence[Runtime]) -> Runtime:
 def _own(runtime: Runtime) -> tuple[Any, ...]:
     setup = runtime.setup
     return runtime.given_store, setup.approver, setup.notify, setup.secrets, setup.deps
-
-
-def users_by_token(config: Config, path: Path) -> dict[str | None, str]:
-    users: dict[str | None, str] = {}
-    for name, user in config.users.items():
-        with at(path, "users", name):
-            require_text(user=name)
-        with at(path, "users", name, "token_env"):
-            if (other := users.setdefault(token_in(user.token_env), name)) != name:
-                raise UsageError(f"{other} has the same token. Each user needs their own.")
-    return users
-
-
-def token_in(variable: str) -> str:
-    if not (token := os.environ.get(variable, "").strip()):
-        raise UsageError(f"the environment variable {variable} is not set.")
-    if len(token) < _SHORTEST_TOKEN or not token.isascii():
-        raise UsageError(
-            f"{variable} must hold {_SHORTEST_TOKEN} ASCII characters or more, as `openssl rand -hex 16` gives."
-        )
-    return token

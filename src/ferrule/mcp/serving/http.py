@@ -6,17 +6,15 @@ import asyncio
 import collections
 import contextlib
 import secrets
-from collections.abc import Callable
+import socket
 
 from aiohttp import web
 from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, find_duplicated_routing_header
 from mcp_types import HEADER_MISMATCH
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from ferrule.errors import UsageError
-from ferrule.listening import in_url
-from ferrule.mcp.serving.access import Access
-from ferrule.mcp.serving.peers import MESSAGE_BYTES, Peer, Refusal, decoded, encoded, notification
+from ferrule.listening import Gate
+from ferrule.mcp.serving.peers import MESSAGE_BYTES, Peer, Refusal, cancel_once, decoded, encoded, notification
 from ferrule.mcp.serving.protocol import TOOLS_CHANGED, Exchange, is_stateless
 from ferrule.mcp.serving.service import Service
 from ferrule.text import Json
@@ -29,20 +27,16 @@ _BACKLOG = 1000
 _STREAM = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 
 
-async def serve_http(service: Service, access: Access, host: str, port: int, on_ready: Callable[[str], None]) -> None:
-    """Until it is cancelled. `on_ready` is told the URL."""
-    endpoint = _Endpoint(service, access)
+async def serve_http(service: Service, gate: Gate, listener: socket.socket, anybody: str | None = None) -> None:
+    """Until it is cancelled. `anybody` is the user for whoever brings no valid token."""
+    endpoint = _Endpoint(service, gate, anybody)
     app = web.Application(client_max_size=MESSAGE_BYTES)
     app.router.add_route("*", PATH, endpoint.handle)
     app.on_response_prepare.append(endpoint.allow_origin)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise UsageError(f"Cannot listen on {host}, port {port} ({error.strerror}). Try another --port.") from None
-        on_ready(f"http://{in_url(host)}:{runner.addresses[0][1]}{PATH}")
+        await web.SockSite(runner, listener).start()
         await service.closing.wait()
     finally:
         service.closing.set()
@@ -90,8 +84,8 @@ class _Outbox:
 
 
 class _Endpoint:
-    def __init__(self, service: Service, access: Access) -> None:
-        self._service, self._access = service, access
+    def __init__(self, service: Service, gate: Gate, anybody: str | None) -> None:
+        self._service, self._gate, self._anybody = service, gate, anybody
         self._sessions: dict[str, dict[str, Peer]] = collections.defaultdict(dict)
         """Each user's, by id, with the latest used last."""
         self._streams: dict[Peer, _Outbox] = {}
@@ -101,8 +95,7 @@ class _Endpoint:
         for outbox in self._streams.values():
             outbox.close()
         for task in self._tasks:
-            if not task.cancelling():
-                task.cancel()
+            cancel_once(task)
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def allow_origin(self, request: web.Request, response: web.StreamResponse) -> None:
@@ -111,12 +104,15 @@ class _Endpoint:
             response.headers["Access-Control-Expose-Headers"] = _SESSION
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        self._access.check_address(request.headers)
+        if not self._gate.knows_host(host := request.headers.get("Host", "")):
+            raise web.HTTPMisdirectedRequest(text="This Host is not allowed. The server's --allow-host adds one.")
+        if not self._gate.knows_origin(request.headers.get("Origin"), host):
+            raise web.HTTPForbidden(text="This Origin is not allowed. The server's --allow-origin adds one.")
         if request.method == "OPTIONS":  # A browser asks before it sends a token.
             wanted = request.headers.get("Access-Control-Request-Headers", "")
             allowed = {"Access-Control-Allow-Headers": wanted, "Access-Control-Allow-Methods": "GET, POST, DELETE"}
             return web.Response(status=204, headers=allowed)
-        user = self._access.user_of(request.headers)
+        user = self._user(request)
         if request.method == "POST":
             return await self._post(request, user)
         if request.method not in ("GET", "DELETE") or _SESSION not in request.headers:
@@ -126,6 +122,13 @@ class _Endpoint:
             return await self._watch(request, peer)
         self._end(user, request.headers[_SESSION])
         return web.Response()
+
+    def _user(self, request: web.Request) -> str:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if not (user := (scheme.lower() == "bearer" and self._gate.name_of(token)) or self._anybody):
+            advice = "Send a valid token, as in Authorization: Bearer TOKEN."
+            raise web.HTTPUnauthorized(text=advice, headers={"WWW-Authenticate": "Bearer"})
+        return user
 
     async def _post(self, request: web.Request, user: str) -> web.StreamResponse:
         headers = request.headers

@@ -95,7 +95,7 @@ class Peer:
         elif message["method"] == "notifications/cancelled":
             request_id = member(message, "params").get("requestId")
             if isinstance(request_id, int | str) and (task := self.tasks.get(request_id)):
-                _cancel_once(task)
+                cancel_once(task)
 
     async def ask(self, send: Send, question: Json, seconds: float) -> Json:
         """The result, which is empty if the client failed, left or took too long."""
@@ -121,10 +121,10 @@ class Peer:
 
     def cancel(self) -> None:
         for task in self.tasks.values():
-            _cancel_once(task)
+            cancel_once(task)
 
 
-def _cancel_once(task: asyncio.Task[Any]) -> None:
+def cancel_once(task: asyncio.Task[Any]) -> None:
     """A second cancel would interrupt the recording of the first."""
     if not task.cancelling():
         task.cancel()

@@ -1,8 +1,9 @@
-"""From a configuration to the rules of a policy, and to the options of tools."""
+"""From a configuration to the rules of a policy, the options of tools and the tokens of users."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ferrule.policy import Hosts, OneOf, Only, Provenance, Range, RateLimit, Res
 from ferrule.policy.allowlists import Allowlist
 from ferrule.policy.policy import Policy
 from ferrule.policy.rules import matches
+from ferrule.runtime.journal import require_text
 from ferrule.text import Json
 from ferrule.tools.labels import Secret
 from ferrule.tools.tool import ToolOptions
@@ -89,3 +91,14 @@ def adjustments_of(config: Config, path: Path) -> Adjustments:
 def _options(table: ToolTable) -> Json:
     options = {name: value for name, value in table.given().items() if name in ToolOptions.__annotations__}
     return options | ({"labels": {**table.labels, "return": Secret()}} if table.secret else {})
+
+
+def tokens_of(config: Config, path: Path) -> dict[str, str]:
+    """By user."""
+    tokens = {name: os.environ.get(user.token_env, "").strip() for name, user in config.users.items()}
+    for name, user in config.users.items():
+        with at(path, "users", name):
+            require_text(user=name)
+            if not tokens[name]:
+                raise UsageError(f"the environment variable {user.token_env} is not set.")
+    return tokens
