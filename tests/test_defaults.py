@@ -3,7 +3,7 @@
 import pytest
 from pydantic import BaseModel
 
-from ferrule import Agent, Runtime, tool
+from ferrule import Agent, Context, Runtime, tool
 from ferrule.errors import ModelError, UsageError
 from ferrule.evals import evaluate_sync
 from ferrule.events import TextDelta
@@ -33,6 +33,19 @@ def test_an_update_is_not_made_to_send_null_for_what_it_leaves_alone():
 
     tools = [tool(update, name=effect, effect=effect) for effect in ("read", "reversible")]
     assert [schema["strict"] for schema in Runtime(tools).schemas("openai")] == [True, False]
+
+
+def test_a_run_with_its_own_deps_does_not_go_on_with_others():
+    def pay(ctx: Context):
+        return ctx.deps
+
+    agent = Agent(ScriptedModel(call("pay"), "Paid."), [tool(pay, effect="irreversible")], deps="the house's")
+    paused = agent.run_sync("Pay.", deps="Ana's")
+    agent.runtime.approve_sync(paused.pending[0].id, by="ana")
+    with pytest.raises(UsageError, match="deps="):
+        agent.resume_sync(paused.run_id)
+    assert agent.resume_sync(paused.run_id, deps="Ana's").outcomes[0].value == "Ana's"
+    assert agent.resume_sync(paused.run_id).output == "Paid."
 
 
 def test_the_key_in_the_environment_goes_to_no_other_host(server, monkeypatch):

@@ -107,6 +107,8 @@ async def _start(agent: Agent[Any], run: Run, prompt: str, options: RunOptions) 
         "agent": agent.name,
         "model": agent.model.name,
     }
+    if options.get("deps") is not None:
+        start["has_deps"] = True
     if agent.instructions:
         start["instructions"] = encodable(agent.instructions)
     if (choice := options.get("tool_choice") or agent.tool_choice) != "auto":
@@ -163,6 +165,8 @@ def _require_same_run(journal: Journal, prompt: str | None, options: RunOptions)
     start = journal.start
     if "prompt" not in start:
         raise RunError(f"Run {journal.run_id!r} is driven by execute(). Give it its calls again there.")
+    if "has_deps" in start and options.get("deps") is None and not journal.is_over:
+        raise UsageError(f"Run {journal.run_id!r} was started with deps=, which are not stored. Pass them again.")
     if prompt is None:
         return
     is_same = start["asked"] == _prompt_digest(start, prompt) if "asked" in start else start["prompt"] == prompt

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _MOST_EMBEDDED, _MOST_TRIED = 400, 1000
 _FAR_BEHIND = 0.2
+_LARGEST_GROUP = 1000
+"""Passages. One with more is no record, and all its words at once would take 30 times its size."""
 
 
 def relevance(texts: Sequence[str], question: str) -> Floats:
@@ -35,7 +37,8 @@ def ranked(passages: Sequence[Passage], question: str, embedder: Embedder | None
     # A question often names a record by one field and asks for another, so a passage shares in its group's score.
     groups: dict[int, list[str]] = {}
     for passage, text in zip(passages, texts, strict=True):
-        groups.setdefault(passage.group, []).append(text)
+        if len(group := groups.setdefault(passage.group, [])) < _LARGEST_GROUP:
+            group.append(text)
     own = relevance(texts, question)
     shared = own if len(groups) == len(texts) else relevance([" ".join(each) for each in groups.values()], question)
     of_group = dict(zip(groups, shared, strict=True))
