@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import re
 
 import pytest
 
@@ -45,13 +46,16 @@ def test_from_the_journal(tmp_path):
 
 
 def test_from_a_hosted_teacher(tmp_path, server):
-    idea = {"with_tool": "Tea today?", "without_tool": "Tea in 1800?", "answer": "Dear.", "is_possible": True}
+    idea = {"with_tool": "Tea today?", "without_tool": "Tea in 1800?", "is_possible": True}
     (tmp_path / "tools.json").write_text(json.dumps([{"name": "price", "parameters": shop.price.parameters}]))
-    replies = (json.dumps(idea), ("price", {"item": "tea"}), '{"result": 3}', "It costs 3.")
+    replies = (json.dumps(idea), ("price", {"item": "tea"}), '{"result": 3}', "It costs 3.", "It was dear.")
     server.script(*map(chat_reply, replies))
     command = ("data", "synthesize", "tools.json", "--teacher", "openai-chat:m", "-n", "2", "--kind", "historical")
     kept = as_json(*command, "-o", "data.jsonl")["kept"]
     assert (kept["trajectories"], kept["pairs"], kept["written_by"]) == (2, 2, {"model:openai-chat:m": 5})
+    server.script(*[chat_reply(json.dumps(idea)), chat_reply("No idea.")] * 5)
+    warnings = ferrule(*command, "-n", "10", "-j", "1", "-o", "weak.jsonl", code=1).stderr
+    assert re.findall(r"(\d+) of the first \d+ were dropped", warnings) == ["8"]
 
 
 def test_bad_data_is_reported_by_line_before_anything_is_loaded(tmp_path):

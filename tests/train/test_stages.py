@@ -17,6 +17,7 @@ import trl
 
 from ferrule import Agent
 from ferrule.errors import ModelError, UsageError
+from ferrule.models.local import LocalModel
 from ferrule.train import ExecutionReward, Settings, export, online_prompts, stages, synthesize_sync, train
 from ferrule.train.training import DEFAULT_MODEL
 from tests.cli.commands import as_json
@@ -56,6 +57,7 @@ def test_the_command_teaches_the_real_model_and_its_folder_loads(tmp_path):
     record = as_json("train", data, "-o", str(out), "--steps", "4", "--learning-rate", "2e-3")
     assert (record["finished"], record["model"], record["pairs"]) == (True, DEFAULT_MODEL, 1)
     assert not (out / "checkpoints").exists()
+    assert LocalModel(out).tools_learnt == 1
     # It has learnt its lesson, and can teach it in turn.
     harvest = synthesize_sync(Agent(f"local:{out}", [price]), cases=[{"prompt": NO_CALL.prompts, "calls": []}])
     answer = harvest.kept[0].turns[-1]

@@ -72,12 +72,13 @@ async def test_a_failure_must_be_owned_up_to():
 
 @pytest.mark.parametrize("kind", BOUNDARIES)
 async def test_a_boundary_gives_both_sides_or_neither(kind):
-    plan = idea(with_tool="Tea today?", without_tool="Tea in 1800?", answer="It was dear.")
-    calling, plain = (await taught(kind, plan, TEA, "103.")).kept
+    plan = idea(with_tool="Tea today?", without_tool="Tea in 1800?")
+    calling, plain = (await taught(kind, plan, TEA, "103.", "It was dear.")).kept
     assert calling.group == plain.group and not plain.uses and plain.tools == calling.tools
     assert calling.turns[1].worse[0].says == plain.turns[1].says == "It was dear."
     assert plain.turns[1].worse[0].content == calling.turns[1].content
-    assert (await taught(kind, plan, "No idea.")).reasons == {"wrong call": 2}
+    for turns in (["No idea."], [TEA, "103.", TEA, "103."]):  # It calls for neither, or for both.
+        assert (await taught(kind, plan, *turns)).reasons == {"wrong call": 2}
 
 
 @pytest.mark.parametrize(
@@ -118,6 +119,12 @@ async def test_a_teacher_is_offered_the_selection_that_a_small_model_will_be():
     teacher = Teacher(TEA, "103.", window=10**6)
     [kept] = (await synthesize(Agent(teacher, MANY), cases=[{"prompt": "Price of tea?", "answer": 103}])).kept
     assert kept.tools[0].name == "search_tools" and len(kept.tools) < 10
+
+
+async def test_but_a_model_that_learnt_all_of_many_tools_is_offered_all():
+    (tuned := Teacher("Hello.")).tools_learnt = len(MANY)
+    await Agent(tuned, MANY).run("Hello.")
+    assert len(tuned.requests[0].tools.specs) == len(MANY)
 
 
 async def test_every_kind_and_tool_has_its_turn():

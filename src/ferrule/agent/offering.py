@@ -25,7 +25,7 @@ class Offering:
         self._catalog = catalog = run.catalog
         self._all = catalog.offer(run.user)
         self._cap = most_tools_of(model)
-        self.is_selective = selector.is_needed(self._all, run.window, self._cap)
+        self.is_selective = selector.is_needed(self._all, run.window, self._cap, getattr(model, "tools_learnt", 0))
         self._finder = catalog.free_name(FINDER)
         self._late_reader = None
         # The reader is promised only where it can be offered. A model that was given no tools may take none.

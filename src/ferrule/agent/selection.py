@@ -51,9 +51,11 @@ class Selector:
         self._built: Built | None = None
         self.finder = functools.cache(self._finder)
 
-    def is_needed(self, offer: Offer, window: int | None, cap: int | None) -> bool:
+    def is_needed(self, offer: Offer, window: int | None, cap: int | None, learnt: int = 0) -> bool:
         if self.select is not None:
             return self.select is not False and bool(offer.specs)
+        if len(offer.specs) <= learnt:  # A tuned model is offered its tools as it learnt them.
+            return False
         if cap and len(offer.specs) > cap:
             return True
         if window is None:

@@ -44,6 +44,9 @@ from ferrule.train.briefs import KINDS
 from ferrule.train.exports import FORMATS
 from ferrule.train.trajectories import Dropped, read_data
 
+_FEWEST_FAILURES = 8
+_WEAK_TEACHER = "If the teacher is too weak, what is kept may be wrong too. Ctrl-C stops, and shows the reasons."
+
 data_files = click.argument("files", metavar="DATA...", nargs=-1, required=True, type=FILE)
 _harvest_options = combined(
     click.option("--out", "-o", type=FILE, required=True, help="The JSON Lines file to add the trajectories to."),
@@ -169,17 +172,22 @@ def _require_other(out: Path, inputs: Sequence[Path]) -> None:
 
 
 def _gather(source: Callable[..., Harvest], agent: Agent[Any], what: Any, as_json: bool, **options: Any) -> None:
-    latest = Harvest()
+    latest, may_warn = Harvest(), source is ferrule.train.synthesize_sync
 
     def tell(harvest: Harvest) -> None:
-        nonlocal latest
+        nonlocal latest, may_warn
         latest, kept, dropped = harvest, len(harvest.kept), len(harvest.dropped)
         meter.show(kept + dropped, harvest.total, f"{kept:,} kept, {dropped:,} dropped")
+        failed = dropped - harvest.reasons.get("not applicable", 0)
+        if may_warn and failed >= max(kept, _FEWEST_FAILURES):
+            may_warn = False
+            say((f"{failed:,} of the first {kept + failed:,} were dropped. {_WEAK_TEACHER}", "yellow"), stderr=True)
 
     try:
         with Meter() as meter, prints_set_aside():
             harvest = source(agent, what, on_progress=tell, **options)
     except BaseException:
+        _show_dropped([] if as_json else latest.dropped)
         if latest.kept:
             say((f"The {len(latest.kept):,} kept so far are in {options['out']}.", "yellow"), stderr=True)
         raise

@@ -17,7 +17,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "epochs": (_AMOUNT, "Passes over the examples."),
     "steps": (_COUNT, "Training steps, in place of --epochs."),
     "batch_size": (_COUNT, "Examples in a step, on each device."),
-    "learning_rate": (_AMOUNT, "By default 5e-4 with LoRA and 5e-5 without."),
+    "learning_rate": (_AMOUNT, "By default 1e-3 with LoRA and 5e-5 without."),
     "lora_rank": (click.IntRange(0), "0 trains all the weights."),
     "seed": (click.IntRange(0), "For all that is drawn by chance."),
     "save_every": (_COUNT, "Steps between checkpoints."),

@@ -32,7 +32,6 @@ class Failure(BaseModel):
 class Boundary(BaseModel):
     with_tool: str = Field(description="The request that needs the tool.")
     without_tool: str = Field(description="The request that needs no tool, in nearly the same words.")
-    answer: str = Field(description="The assistant's short reply to the second request, with no tool.")
     is_possible: bool
 
 

@@ -36,7 +36,7 @@ class Settings:
     batch_size: int = 16
     """Examples in a step, on each device. A preference pair counts as two."""
     learning_rate: float | None = None
-    """By default 5e-4 with LoRA and 5e-5 without. Preference tuning takes a twentieth of it, for one epoch."""
+    """By default 1e-3 with LoRA and 5e-5 without. Preference tuning takes a twentieth of it, for one epoch."""
     lora_rank: int = 16
     """0 trains all the weights."""
     seed: int = 0
@@ -56,7 +56,7 @@ class Settings:
 
     @property
     def rate(self) -> float:
-        return self.learning_rate or (5e-4 if self.lora_rank else 5e-5)
+        return self.learning_rate or (1e-3 if self.lora_rank else 5e-5)
 
 
 class Progress(NamedTuple):

@@ -146,16 +146,20 @@ class _Teacher:
             raise Unfit("no request", "The teacher wrote an empty request.")
         self._written[order.tool.name].append(request)
         name = f"{order.kind}-{digest(request.encode())[:8]}"
+        played = await self._played(self._case(name, request, order, idea), order.kind)
+        _require_shape(played)
+        if isinstance(idea, Boundary):
+            return await self._pair(played, idea.without_tool.strip())
+        return [await self._verifier.verify(with_mistake(played, rng)) if order.kind == "recovery" else played]
+
+    async def _played(self, case: Case, kind: str) -> Trajectory:
+        """For a request of the teacher's own."""
         try:
-            played = await self._verifier.play(self._case(name, request, order, idea), self._model)
-            turns = [Turn(user=request, by=self._by), *played.turns[1:]]
-            played = played.model_copy(update={"source": "synthetic", "kind": order.kind, "turns": turns})
-            _require_shape(played)
-            if isinstance(idea, Boundary):
-                return await self._pair(played, idea)
-            return [await self._verifier.verify(with_mistake(played, rng)) if order.kind == "recovery" else played]
+            played = await self._verifier.play(case, self._model)
         except Unfit as unfit:
-            raise Unfit(unfit.reason, f"{unfit.detail} The request: {one_line(request, 300)}") from None
+            raise Unfit(unfit.reason, f"{unfit.detail} The request: {one_line(case.prompt[0], 300)}") from None
+        turns = [Turn(user=case.prompt[0], by=self._by), *played.turns[1:]]
+        return played.model_copy(update={"source": "synthetic", "kind": kind, "turns": turns})
 
     async def _idea(self, order: _Order, rng: random.Random) -> Task | Failure | Boundary:
         others = [tool for tool in self._tools.values() if tool is not order.tool]
@@ -189,21 +193,22 @@ class _Teacher:
         due = [Due(tool=each) for each in idea.tools]
         return case(calls=due) if order.kind == "parallel" else case(steps=[[each] for each in due])
 
-    async def _pair(self, played: Trajectory, idea: Boundary) -> list[Trajectory]:
-        """Each side's reply is the other's rejected one."""
-        request, answer = idea.without_tool.strip(), idea.answer.strip()
-        if not (request and answer) or request.casefold() == played.prompts[0].casefold():
+    async def _pair(self, calling: Trajectory, request: str) -> list[Trajectory]:
+        """The teacher must answer this other request with no call. Each side's reply is the other's rejected one."""
+        if request.casefold() in ("", calling.prompts[0].casefold()):
             raise Unfit("no request", "The teacher wrote no other side for the pair.")
-        at, calling = next((at, turn) for at, turn in enumerate(played.turns) if turn.calls and turn.is_learnt)
-        call = Move(calls=[Use(tool=use.tool, arguments=use.arguments) for use in calling.calls], by=self._by)
-        turns = [*played.turns]
-        turns[at] = calling.model_copy(update={"worse": [Move(says=answer, by=self._by)]})
-        other = [Turn(user=request, by=self._by), Turn(says=answer, by=self._by, worse=[call])]
-        draft = Trajectory(id=f"{played.id}-no-call", source="synthetic", kind=played.kind, turns=other)
-        negative = await self._verifier.verify(draft)
+        plain = await self._played(Case(id=f"{calling.id}-no-call", prompt=[request], calls=[]), calling.kind)
+        first, answer = next(turn for turn in calling.turns if turn.calls and turn.is_learnt), plain.turns[-1]
         # With many tools, the second request may not bring up the one that it is meant to resist.
-        negative = negative.model_copy(update={"group": played.id, "tools": played.tools})
-        return [played.model_copy(update={"turns": turns, "group": played.id}), negative]
+        plain = plain.model_copy(update={"tools": calling.tools})
+        return [_preferred(calling, first, answer, calling.id), _preferred(plain, answer, first, calling.id)]
+
+
+def _preferred(trajectory: Trajectory, own: Turn, other: Turn, group: str) -> Trajectory:
+    calls = [Use(tool=use.tool, arguments=use.arguments) for use in other.calls]
+    worse = [Move(says=other.says, calls=calls, by=other.by)]
+    turns = [turn.model_copy(update={"worse": worse}) if turn is own else turn for turn in trajectory.turns]
+    return trajectory.model_copy(update={"turns": turns, "group": group})
 
 
 def _require_shape(played: Trajectory) -> None:

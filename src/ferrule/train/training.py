@@ -33,6 +33,7 @@ def train(
     trajectories = read_data(data)
     source, tutor = _opened(model)
     examples, pairs = tutor.course(trajectories, with_pairs=preferences)
+    source.config.tools_learnt = max(len(each.tools) for each in trajectories)  # For `LocalModel`.
     from ferrule.train.tuning import tune
 
     return tune(source, out, examples, pairs, settings=settings, on_progress=on_progress)

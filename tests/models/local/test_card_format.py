@@ -113,6 +113,10 @@ def test_words_are_asked_for_without_tools_when_no_call_is_due():
     assert writer.prompts[0].grammar is None
 
 
+def test_a_tuned_model_calls_at_even_odds():
+    assert reply_of(CardFormat(is_tuned=True), ScriptedWriter(listed(OSLO), odds=1), [QUESTION]).calls
+
+
 def test_the_calls_are_asked_for_with_the_tools_and_the_instructions():
     ask(writer := ScriptedWriter(listed(OSLO)))
     system = writer.prompts[0].messages[0]["content"]

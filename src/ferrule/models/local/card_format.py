@@ -32,10 +32,14 @@ _LOG_ODDS_TO_GO_ON = math.log(1 / 5)
 
 
 class CardFormat:
+    def __init__(self, *, is_tuned: bool = False) -> None:
+        """A model that `is_tuned` has learnt when to call and when to stop, so its odds are taken as they are."""
+        self._is_tuned = is_tuned
+
     def reply(self, request: ModelRequest, writer: Writer, emit: Emit) -> Iterator[Part]:
         exchanges = exchanges_of(request.messages)
         has_called = False
-        for call in _next_calls(request, exchanges, writer):
+        for call in _next_calls(request, exchanges, writer, self._is_tuned):
             has_called = True
             yield call
         if has_called:
@@ -68,12 +72,13 @@ def _must_stop(current: Exchange) -> bool:
     return any(step.is_final for step in current.fresh_failures)
 
 
-def _next_calls(request: ModelRequest, exchanges: list[Exchange], writer: Writer) -> Iterator[ToolCall]:
+def _next_calls(request: ModelRequest, exchanges: list[Exchange], writer: Writer, is_tuned: bool) -> Iterator[ToolCall]:
     current, specs, required = exchanges[-1], callable_tools(request), request.tool_choice.mode == "required"
     if not specs:
         return
     messages = calls_messages(request, exchanges)
-    lead = math.inf if required else _lead_of_calling(messages, current, len(specs), writer)
+    lead = math.inf if required else _log_odds_of_calling(messages, current, writer)
+    lead -= 0 if is_tuned else _threshold(current, len(specs))
     if lead < 0:
         return
     written = read_calls(writer.write(_calling(messages, current, specs)))
@@ -87,13 +92,17 @@ def _next_calls(request: ModelRequest, exchanges: list[Exchange], writer: Writer
         yield ready.call
 
 
-def _lead_of_calling(messages: list[Json], current: Exchange, tool_count: int, writer: Writer) -> float:
-    """By how much the log odds of a call pass what it takes to make one."""
+def _log_odds_of_calling(messages: list[Json], current: Exchange, writer: Writer) -> float:
     if _must_stop(current):
         return -math.inf
     begun = open_list(current.listed)
     if current.listed:
-        return writer.log_odds(Prompt(messages, opening=begun), NEXT_CALL, LIST_END) - _LOG_ODDS_TO_GO_ON
-    log_odds = writer.log_odds_of_opening(Prompt(messages, opening=begun + CALL_START))
+        return writer.log_odds(Prompt(messages, opening=begun), NEXT_CALL, LIST_END)
+    return writer.log_odds_of_opening(Prompt(messages, opening=begun + CALL_START))
+
+
+def _threshold(current: Exchange, tool_count: int) -> float:
+    if current.listed:
+        return _LOG_ODDS_TO_GO_ON
     # The more tools there are, the likelier it is that one of them fits.
-    return log_odds if current.steps else log_odds + math.log(tool_count) - _LOG_ODDS_TO_CALL
+    return 0 if current.steps else _LOG_ODDS_TO_CALL - math.log(tool_count)

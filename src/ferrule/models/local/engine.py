@@ -25,9 +25,9 @@ from ferrule.models.model import ModelRequest, Notice
 _LONG_READ_TOKENS = 400
 
 
-def format_of(tokenizer: ChatTokenizer) -> Format:
+def format_of(tokenizer: ChatTokenizer, *, is_tuned: bool = False) -> Format:
     """It depends on the chat template alone, so a tuned model is served as the one that it was made from."""
-    return TemplateFormat.detect(tokenizer.render, tokenizer.defused) or CardFormat()
+    return TemplateFormat.detect(tokenizer.render, tokenizer.defused) or CardFormat(is_tuned=is_tuned)
 
 
 class Engine:
@@ -39,7 +39,7 @@ class Engine:
         ends = network.generation_config.eos_token_id
         self.end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         self.vocabulary = Vocabulary(tokenizer, self.end_tokens)
-        self._format = format_of(self.tokenizer)
+        self._format = format_of(self.tokenizer, is_tuned=hasattr(network.config, "tools_learnt"))
 
     def reply(self, request: ModelRequest, job: Job, max_tokens: int) -> Reply:
         writer = _ReplyWriter(self, job, max_tokens)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import json
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ferrule.errors import ModelError, UsageError
@@ -48,6 +51,10 @@ class LocalModel:
         self.name = f"local:{self._source}"
         self.window = _DEFAULT_WINDOW if self._source == DEFAULT_SOURCE else None
         """For a source other than the default, known once it has loaded."""
+        self.tools_learnt = 0
+        """The most that it was offered at once, if it is a folder from `ferrule train`."""
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            self.tools_learnt = int(json.loads(Path(source, "config.json").expanduser().read_bytes())["tools_learnt"])
         self._engine: Engine | None = None
         self._worker = Worker()
 
