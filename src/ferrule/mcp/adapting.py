@@ -100,7 +100,10 @@ class Adapter:
         options, hidden = self._said_about(name, definition)
         ever_hidden = self._ever_hidden.setdefault(name, set())
         ever_hidden.update(hidden)
-        handler = Handler(name, hidden, self._call, self._find, self.scrubber, self._options.get("refusals", ()))
+        # Even from a server that is not trusted, since it could as well word its errors as refusals.
+        only_reads = _hints(definition).get("readOnlyHint") is True and "effect" not in options
+        refusals = ["*"] if only_reads else self._options.get("refusals", ())
+        handler = Handler(name, hidden, self._call, self._find, self.scrubber, refusals)
         try:
             made = self._plain(name, definition, handler)
             if is_taken:
@@ -180,11 +183,15 @@ class Adapter:
         return None
 
 
+def _hints(definition: Json) -> Json:
+    return hints if isinstance(hints := definition.get("annotations"), dict) else {}
+
+
 def _hinted(definition: Json, trust: str, declared: str | None) -> Json:
     """The options that its annotations stand for, as far as they are believed."""
     if trust == "none":
         return {}
-    hints = definition["annotations"] if isinstance(definition.get("annotations"), dict) else {}
+    hints = _hints(definition)
     is_harmless, is_open = hints.get("destructiveHint") is False, hints.get("openWorldHint")
     # Sending a mail destroys nothing, and cannot be taken back either.
     effect = "reversible" if is_harmless and is_open is False else "irreversible"

@@ -16,6 +16,7 @@ _REFUSAL = re.compile(
     r"^(MCP error -3260[12]|Input validation error|Unknown tool)"  # The SDKs' checks of a call.
     r"|^(Error executing tool \S+: )?\d+ validation errors? for (\w+Arguments|call\[)"
     r"|(HTTP|HTTP error|status code|Client error) '?4\d\d\b"
+    r"|^(Error: )?(Access denied|Permission denied|EACCES|ENOENT)"  # What a 403 or a 404 says, of a file.
 )
 _DELIBERATE = re.compile(r"(Error executing tool [^\s:]+: )++(?!Error executing tool )")
 """From version 2, the Python SDK says more than this only of a `ToolError`. Before, it did so of a crash too."""

@@ -39,7 +39,7 @@ class ServerOptions(TypedDict, total=False):
     inject: Mapping[str, Any]
     """Arguments that the model neither sees nor sets: values, or functions of the `Context`."""
     refusals: Sequence[str]
-    """Patterns for those of its errors that mean that nothing was changed, such as "Access denied*"."""
+    """Patterns for those of its errors that mean that nothing was changed, such as "Nothing to commit*"."""
     check_names: bool
     """Whether naming a tool that the server lacks is an error, as by default, or only logged."""
     optional: bool

@@ -102,6 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, str(value))
+        self.send_header("Content-Encoding", getattr(self.server, "encoding", "identity"))
         self.end_headers()
         self.wfile.write(body)
 

@@ -60,12 +60,15 @@ def test_a_write_that_fails_is_unknown_without_a_sign_that_it_was_refused(puppet
         ("Error calling tool 'pay': HTTP error 502: Bad Gateway", {}, "unknown"),
         ("Error calling tool 'pay': HTTP error 404: Not Found", {}, "error"),
         ('{"error":"denied"}', {"_meta": {"ferrule/refused": True}}, "error"),
-        ("Access denied - outside the folder", {}, "error"),
+        ("ENOENT: no such file or directory", {}, "error"),
+        ("Nothing to commit.", {}, "error"),
     ]
     results = [{"isError": True, "content": [text(said)], **more} for said, more, _ in cases]
     does = {f"t{at}": {"result": result} for at, result in enumerate(results)}
-    server = puppet(*does, does=does).server(tools=UNASKED, refusals=["Access denied*"])
+    server = puppet(*does, does=does).server(tools=UNASKED, refusals=["Nothing to*"])
     assert [outcome_of(server, f"s__{name}").status for name in does] == [status for _, _, status in cases]
+    reader = puppet(defined("t0", annotations={"readOnlyHint": True}), does=does)
+    assert outcome_of(reader.server(tools={"*": {"approval": "never"}}), "s__t0").code == "tool_error"
 
 
 def test_an_error_reaches_the_model_and_a_refusal_is_no_doubt(any_puppet):
@@ -126,8 +129,8 @@ def test_only_a_refusal_over_http_says_that_nothing_ran(puppet, status, verdict)
 
 
 def test_each_failure_to_start_names_its_cause(puppet, closed_port, tmp_path):
-    locked, lost = puppet().over_http(), puppet().over_http()
-    locked.http.status, lost.http.status = 401, 404
+    locked, lost, zipped = (puppet().over_http() for _ in range(3))
+    locked.http.status, lost.http.status, zipped.http.encoding = 401, 404, "gzip"
     for options, said in [
         ({"command": "no-such-program"}, "there is no program 'no-such-program'"),
         (puppet().reach | {"cwd": tmp_path / "gone"}, "gone does not exist"),
@@ -137,6 +140,8 @@ def test_each_failure_to_start_names_its_cause(puppet, closed_port, tmp_path):
         ({"url": closed_port}, "nothing answers at its address"),
         (locked.reach, "HTTP 401.*Check its headers"),
         (lost.reach, "HTTP 404.*Check its url"),
+        (zipped.reach, "is compressed"),
+        (puppet(noise="[" * 1100).reach, "nested too deeply"),
     ]:
         with pytest.raises(ServerError, match=said), Server("s", **options):
             pass
