@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import sys
 import urllib.request
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -26,7 +27,49 @@ _CONNECTING = aiohttp.ClientTimeout(connect=20, sock_connect=10)
 _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = {}
 
 
+class _Events(aiohttp.StreamReader):
+    """A body that takes the HTTP chunks of a packet as one. aiohttp's accounts of each took a sixth of a turn."""
+
+    __slots__ = ()
+    _protocol: _Protocol
+
+    def begin_http_chunk_receiving(self) -> None: ...
+
+    def end_http_chunk_receiving(self) -> None: ...
+
+    def feed_data(self, data: bytes, size: int = 0) -> bool:
+        self._protocol.chunks.append(data)
+        return False
+
+    def feed_eof(self) -> None:
+        self.end_packet()
+        super().feed_eof()
+
+    def end_packet(self) -> None:
+        super().feed_data(b"".join(self._protocol.chunks))
+        self._protocol.chunks.clear()
+
+
 class _Protocol(ResponseHandler):
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(loop)
+        self.chunks: list[bytes] = []
+
+    def data_received(self, data: bytes) -> None:
+        if data.startswith(b"HTTP/") and (end := data.find(b"\r\n\r\n") + 4) > 3:
+            super().data_received(data[:end])  # The head alone, so that the body is still empty.
+            data = data[end:]
+        super().data_received(data)
+        if self.chunks:
+            self._events.end_packet()
+
+    def feed_data(self, data: tuple[RawResponseMessage, aiohttp.StreamReader], size: int = 0) -> None:
+        head, body = data
+        if head.chunked and not head.compression and type(body) is aiohttp.StreamReader and not body.total_bytes:
+            body.__class__, self._events = _Events, cast("_Events", body)  # The parser takes no class of ours.
+            body.set_read_chunk_size(sys.maxsize)  # It is read as fast as it comes, so it need never pause.
+        super().feed_data(data, size)
+
     def resume_reading(self, resume_parser: bool = True) -> None:
         """aiohttp calls this, and so its parser, for each chunk that is read. With no pause there is nothing to do."""
         if getattr(self, "_reading_paused", True):
