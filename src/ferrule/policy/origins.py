@@ -52,10 +52,9 @@ class Origins:
     def source_of(self, value: str) -> Source | None:
         """An untrusted text that holds the value, or else a trusted one."""
         bare = re.sub(r"^https?://|\.0$", "", value).removesuffix("/") or value
-        forms = {bare, jiter.to_json(bare).decode()[1:-1]}
-        found = None
+        escaped, found = jiter.to_json(bare).decode()[1:-1], None
         for text, tool, run_id, key, is_trusted in reversed(self._texts):
-            if not (found and is_trusted) and any(_occurs(form, text) for form in forms):
+            if not (found and is_trusted) and (_occurs(bare, text) or (escaped != bare and _occurs(escaped, text))):
                 found = Source(tool, run_id, key, is_trusted)
                 if not is_trusted:
                     break

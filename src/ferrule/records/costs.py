@@ -71,6 +71,7 @@ def charges(events: Sequence[Event], since: float = 0) -> Iterator[tuple[float, 
     results = {event.key: event.data for event in events if event.kind == "result"}
     writes = {event.data["call"] for event in events if event.kind == "intent"}
     agents: dict[str, tuple[str | None, dict[str, int]]] = {"": (None, {})}
+    offers: dict[tuple[str | None, int], tuple[dict[str, int], list[float]]] = {}  # With when each was sent.
     for event in events:
         data, scope = event.data, event.key.rpartition("/")[0]
         # A program has no model of its own, so its calls count under the one that wrote it.
@@ -100,5 +101,7 @@ def charges(events: Sequence[Event], since: float = 0) -> Iterator[tuple[float, 
                 row = CostRow(call.get("tool"), 0, 0, data["seconds"] * share, usage.input_tokens * share)
                 row.output_tokens, row.model_cost = usage.output_tokens * share, cost and cost * share
                 yield event.at, row, model, call.get("tags", ())
-            for name, size in offered.items():
-                yield event.at, CostRow(name, schema_tokens=size / BYTES_PER_TOKEN), model, ()
+            offers.setdefault((model, id(offered)), (offered, []))[1].append(event.at)
+    for (model, _), (offered, times) in offers.items():
+        for name, size in offered.items():
+            yield times[-1], CostRow(name, schema_tokens=len(times) * size / BYTES_PER_TOKEN), model, ()

@@ -49,6 +49,8 @@ class Journal:
     tag = ""
     """What the handles of its results start with."""
     was_too_large = False
+    kept_batches = 0
+    """How many were left when those that are over were last forgotten."""
     prefix = ""
     """What the keys of its steps start with."""
 

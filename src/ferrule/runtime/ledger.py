@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ferrule.store import Event
@@ -18,7 +18,7 @@ class Write:
     intent: Event
     settled: Event | None = None
     running: bool = False
-    undone: bool = False
+    undos: list[Write] = field(default_factory=list)
     is_news: bool = False
     """The model has not been told how it ended, so for it to make the call again is to retry."""
 
@@ -26,6 +26,10 @@ class Write:
     def happened(self) -> bool | None:
         """None while that is unknown."""
         return None if self.settled is None else bool(self.settled.data["happened"])
+
+    @property
+    def undone(self) -> bool:
+        return any(undo.happened for undo in self.undos)
 
 
 class Ledger:
@@ -46,12 +50,12 @@ class Ledger:
             self.like |= dict.fromkeys(intent.data["identities"], write)
             if delivery := intent.data.get("delivery"):
                 self.deliveries[delivery] = write
+        elif original := self.by_key.get(intent.data["undoes"]):
+            original.undos.append(write)
 
     def settle(self, event: Event) -> None:
         if write := self.by_key.get(event.key):
             write.settled = event
-            if write.happened and (undone := self.by_key.get(write.intent.data.get("undoes", ""))):
-                undone.undone = True
 
     def tell(self, call: str, result: Json) -> None:
         if write := self.of_call.get(call) or self.like.get(result.get("repeats", "")):

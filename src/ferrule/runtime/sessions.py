@@ -69,19 +69,22 @@ class Sessions:
 
 def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
     """The step of this batch if it is the latest or is unfinished, or else a new one."""
-    latest = next(reversed(journal.batches), -1)
-    found = None
-    for step, batch in list(journal.batches.items()):
-        is_finished = all(f"{step}.{index}" in journal.results for index in range(len(batch["calls"])))
-        if step != latest and is_finished and not journal.is_busy(f"step {step}"):
-            journal.forget_batch(step)
-        elif is_same_batch(batch, calls):
-            found = step
+    latest, first_id = next(reversed(journal.batches), -1), calls[0].id
+
+    def is_over(step: int) -> bool:
+        has_ended = all(f"{step}.{index}" in journal.results for index in range(len(journal.batches[step]["calls"])))
+        return step != latest and has_ended and not journal.is_busy(f"step {step}")
+
     journal.writes.forget(time.time() - REPEAT_SECONDS)
-    if found is None:
-        found = latest + 1
-        journal.record("batch", str(found), {"calls": [[call.id, call.name, call.arguments] for call in calls]})
-    return found
+    for step, batch in reversed(journal.batches.items()):
+        if batch["calls"][0][0] == first_id and is_same_batch(batch, calls) and not is_over(step):
+            return step
+    if len(journal.batches) > 2 * journal.kept_batches:  # Not each time, since any number may wait for approval.
+        for step in list(filter(is_over, journal.batches)):
+            journal.forget_batch(step)
+        journal.kept_batches = len(journal.batches)
+    journal.record("batch", str(latest + 1), {"calls": [[call.id, call.name, call.arguments] for call in calls]})
+    return latest + 1
 
 
 def record_words(journal: Journal, messages: Sequence[str]) -> None:

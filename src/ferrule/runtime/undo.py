@@ -37,11 +37,13 @@ async def undo(run: Run, key: str | None, by: str) -> list[Undo]:
     elif not writes:
         raise NotFoundError(f"Call {key!r} of run {journal.run_id!r} changed nothing, or does not exist.")
     reports: list[Undo] = []
+    obstacle = None
     for write in sorted(writes, key=lambda write: write.intent.position, reverse=True):
-        # To undo a backup while the delete after it may stand would lose the only copy.
-        obstacle = next((report.key for report in reports if report.status in ("failed", "unknown")), None)
         status, detail = await _undo_one(run, write, by, obstacle, is_named=key == write.intent.data["call"])
         reports.append(Undo(write.intent.data["call"], write.intent.data["tool"], status, detail))
+        # To undo a backup while the delete after it may stand would lose the only copy.
+        if status in ("failed", "unknown"):
+            obstacle = obstacle or reports[-1].key
     return reports
 
 
@@ -60,13 +62,11 @@ def _withdraw_waiting_calls(journal: Journal) -> None:
 
 
 async def _undo_one(run: Run, write: Write, by: str, obstacle: str | None, *, is_named: bool) -> tuple[UndoStatus, str]:
-    key = write.intent.key
-    undos = [other for other in run.journal.writes.by_key.values() if other.intent.data.get("undoes") == key]
     if write.undone:
         return "already_undone", ""
-    if doubtful := next((each for each in (write, *undos) if each.happened is None), None):
+    if doubtful := next((each for each in (write, *write.undos) if each.happened is None), None):
         return "unknown", f"Whether {doubtful.intent.key} happened is not known. Resolve that first."
-    call = await recall(run, write, f"{key}-undo{len(undos) + 1}")
+    call = await recall(run, write, f"{write.intent.key}-undo{len(write.undos) + 1}")
     if call is None or "undo" not in call.tool.companions:
         return "impossible", "It declares no undo." if call else "The tool is not loaded."
     done = known_outcome(call.run, write)
