@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, zip_longest
 
-from rich.table import Table
+from rich.segment import Segments
 from rich.text import Text
 
 from ferrule.cli.terminal import console, line, say
@@ -24,29 +24,38 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str | Text]], *,
     filled = [any(column) for column in zip(*cells, strict=True)]  # An empty column would only take room.
     columns, cells = list(compress(columns, filled)), [list(compress(row, filled)) for row in cells]
     names = [column.lstrip(">~") for column in columns]
-    if _least_width(columns, [list(map(Text, names)), *cells]) <= console().width:
-        _print_across(columns, names, cells)
+    across = [[Text.assemble((name, "bold")) for name in names], *cells]
+    if widths := _widths(columns, across):
+        lines = (each for row in across for each in _lines(columns, widths, row))
+        console().print(Segments(segment for each in lines for segment in each.render(console(), "\n")), crop=False)
     else:
         _print_down(names, cells)
 
 
-def _least_width(columns: Sequence[str], rows: list[list[Text]]) -> int:
-    widths = (max(cell.cell_len for cell in column) for column in zip(*rows, strict=True))
-    least = (min(width, _NARROWEST) if name[0] == "~" else width for name, width in zip(columns, widths, strict=True))
-    return sum(least) + _GAP * (len(columns) - 1)
+def _widths(columns: Sequence[str], rows: list[list[Text]]) -> list[int] | None:
+    """The widest of the columns that wrap gives way first. None if they cannot be made to fit."""
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    while sum(widths) + _GAP * (len(widths) - 1) > console().width:
+        width, at = max((width * (columns[at][0] == "~"), at) for at, width in enumerate(widths))
+        if width <= _NARROWEST:
+            return None
+        widths[at] -= 1
+    return widths
 
 
-def _print_across(columns: Sequence[str], names: list[str], rows: list[list[Text]]) -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for column, name in zip(columns, names, strict=True):
-        justify = "right" if column[0] == ">" else "left"
-        table.add_column(name, justify=justify, no_wrap=column[0] != "~", overflow="fold")  # type: ignore[arg-type]
-    for row in rows:
-        table.add_row(*row)
-    for segments in console().render_lines(table, pad=False):
-        text = Text.assemble(*((each.text, each.style or "") for each in segments))
+def _lines(columns: Sequence[str], widths: list[int], row: list[Text]) -> Iterator[Text]:
+    """Rich's own table takes a millisecond for each row."""
+    wrapped = (
+        it.wrap(console(), width) if it.cell_len > width else [it] for it, width in zip(row, widths, strict=True)
+    )
+    for parts in zip_longest(*wrapped, fillvalue=Text()):
+        text = Text()
+        for column, width, part in zip(columns, widths, parts, strict=True):
+            room = width - part.cell_len
+            before = room if column[0] == ">" else 0
+            text.append(" " * before).append_text(part).append(" " * (room - before + _GAP))
         text.rstrip()
-        console().print(text, soft_wrap=True)
+        yield text
 
 
 def _print_down(names: list[str], rows: list[list[Text]]) -> None:
