@@ -60,6 +60,7 @@ soak: .venv/dev
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.overhead $(ARGS)
 	$(BIN)/python -m benchmarks.safety
+	$(BIN)/python -m benchmarks.growth
 
 # AgentDojo brings many packages of its own, so it gets an environment to itself.
 bench-injection: .benchmarks/agentdojo/installed

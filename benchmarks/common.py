@@ -1,13 +1,17 @@
-"""What the benchmarks share: a command line, a fresh process, and tables in Markdown."""
+"""What the benchmarks share: a command line, a fresh process, timing, and tables in Markdown."""
 
 import argparse
 import asyncio
 import inspect
 import multiprocessing
+import statistics
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
+
+Job = Callable[[], Awaitable[object]]
 
 
 def command(main: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,6 +39,21 @@ def command(main: Callable[..., Any]) -> Callable[..., Any]:
 def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
+
+
+async def side_by_side(jobs: dict[str, Job], *, rounds: int, each: int) -> dict[str, float]:
+    """Wall seconds for one call of each job: the median, over rounds, of the mean in a round.
+
+    The mean keeps in the costs that come only now and then, such as checkpoints. A first round warms up.
+    """
+    samples: dict[str, list[float]] = {name: [] for name in jobs}
+    for number in range(rounds + 1):
+        for name in reversed(jobs) if number % 2 else jobs:
+            began = time.perf_counter()
+            for _ in range(each):
+                await jobs[name]()
+            samples[name].append((time.perf_counter() - began) / each)
+    return {name: statistics.median(seconds[1:]) for name, seconds in samples.items()}
 
 
 def table(*titles: object) -> None:

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 
 import requests
 
-from benchmarks.console.filling import LONG_AGENT, LONG_RUN, fill
+from benchmarks.console.filling import LONG_AGENT, LONG_RUN, add_long_runs, fill
 from ferrule.bridge import run_sync
 from ferrule.console.guard import SESSION_HEADER
 from ferrule.records.tally import catch_up
@@ -93,6 +93,7 @@ def report(location: str, runs: int) -> float:
     store, longest = open_store(location), 0.0
     if not run_sync(store.runs(limit=1)):
         run_sync(fill(store, runs))
+        run_sync(add_long_runs(store))
     waiting = [run_sync(store.waiting(kind, until=time.time(), limit=0)).total for kind in ("request", "intent")]
     stored = run_sync(store.runs(limit=1))[0].number
     print(f"{stored:,} runs, {waiting[0]:,} open requests, {waiting[1]:,} unknown outcomes")

@@ -20,7 +20,7 @@ _WEIGHTS = {"where": 45, "policy": 30, "address": 15, "refund": 4, "forward": 3,
 
 
 async def fill(store: Store, runs: int) -> None:
-    """Runs over 90 days, of which a tenth wait for a person, and two long runs."""
+    """Runs over 90 days, of which a tenth wait for a person."""
     logging.disable(logging.ERROR)
     samples = {story: await _sample(story) for story in STORIES}
     stories, now = random.Random(0).choices([*_WEIGHTS], [*_WEIGHTS.values()], k=runs), time.time()
@@ -28,6 +28,10 @@ async def fill(store: Store, runs: int) -> None:
         _copy(store, samples[story], number, now - 60 - _DAYS * 86_400 * (1 - number / runs))
         if number % 500 == 0:
             await store.commit()
+    await store.commit()
+
+
+async def add_long_runs(store: Store) -> None:
     shop = Shop(store)
     runtime = Runtime(shop.tools, store=store)
     for first in range(0, 10_000, 10):
@@ -37,7 +41,6 @@ async def fill(store: Store, runs: int) -> None:
         PricedModel(shop, "openai:gpt-5", *turns, "Done."), shop.tools, store=store, limits=Limits(steps=1000)
     )
     await agent.run("Read every rule", run_id=LONG_AGENT)
-    await store.commit()
 
 
 async def _sample(story: str) -> list[tuple[Event, bytes]]:

@@ -16,13 +16,12 @@ from pathlib import Path
 
 import temporalio.client
 
-from benchmarks.common import command, row, table
+from benchmarks.common import command, row, side_by_side, table
 from benchmarks.overhead.contenders import CHAT, floor
 from benchmarks.overhead.meter import Meter
 from benchmarks.overhead.processes import child
 from benchmarks.overhead.script import MODEL, Script
 from benchmarks.overhead.tools import make_tools
-from benchmarks.safety.timing import side_by_side
 from benchmarks.temporal.stepwise import Stepwise
 from ferrule import Agent, tool
 from ferrule.temporal import Client, Worker

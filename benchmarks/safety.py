@@ -1,16 +1,20 @@
-"""The cost of one call. The tools and the model do nothing, so that all the time is Ferrule's own."""
+"""What safety costs one call, in wall time. The tools and the model do nothing, so all of it is Ferrule's own."""
 
 import contextlib
 import itertools
 import sqlite3
+import tempfile
 import time
 from pathlib import Path
+from typing import Annotated
 
-from benchmarks.safety.timing import Job, Row, side_by_side
-from ferrule import Agent, Limits, Outcome, Runtime, tool
+from benchmarks.common import Job, command, row, side_by_side, table
+from benchmarks.overhead.environments import WORKSPACE
+from ferrule import Agent, Destination, Limits, Outcome, Runtime, tool
 from ferrule.models import Reply, Text, ToolCall
-from ferrule.policy import Only, Range, RateLimit, Restrict
+from ferrule.policy import Only, Provenance, Range, RateLimit, Restrict
 from ferrule.store import Event, open_store
+from ferrule.testing import call
 
 STEPS = 10
 """An agent's run has this many calls, one to a step, so that little of its time is starting and ending."""
@@ -53,7 +57,7 @@ async def _job(way: str, runtime: Runtime, *, is_repeat: bool = False) -> Job:
     return job
 
 
-async def measure(folder: Path, way: str, rounds: int) -> list[Row]:
+async def measure(folder: Path, way: str, rounds: int) -> None:
     def runtime(name: str, policy=None, **options) -> Runtime:
         limits = Limits(irreversible_per_minute=_PLENTY)  # Raised, not removed: counting is part of the cost.
         return Runtime([tool(item, **options)], store=folder / f"{way}-{name}.db", policy=policy, limits=limits)
@@ -85,13 +89,61 @@ async def measure(folder: Path, way: str, rounds: int) -> list[Row]:
         }
         timed = await side_by_side(jobs, rounds=rounds, each=1000 // calls)
     plain, hit, miss, write, bare_commit, own_commit = (timed[name] / calls for name in jobs)
+    for name, seconds in (("hit", hit), ("miss", miss)):
+        _compare(f"Read with permission, rate limit and cache, {name} ({way})", seconds, "2 x a plain read", 2 * plain)
     # A write syncs once, for its intent.
-    commits = {"the store's synced commit": own_commit, "a bare one-row synced commit": bare_commit}
-    return [
-        Row(f"Read with permission, rate limit and cache, hit ({way})", hit, "a plain read", plain, 2),
-        Row(f"Read with permission, rate limit and cache, miss ({way})", miss, "a plain read", plain, 2),
-        *(
-            Row(f"Write ({way})", write, f"2 x {name} ({seconds * 1e6:.0f} µs) + a plain read", 2 * seconds + plain, 1)
-            for name, seconds in commits.items()
-        ),
-    ]
+    for name, seconds in (("the store's synced commit", own_commit), ("a bare one-row synced commit", bare_commit)):
+        _compare(f"Write ({way})", write, f"2 x {name} ({seconds * 1e6:.0f} µs) + a plain read", 2 * seconds + plain)
+
+
+async def measure_checks(megabytes: int, rounds: int) -> None:
+    """Of where a call's destination, id and links came from. It is a read, so that no commit hides them."""
+
+    async def read(page: int) -> str:
+        return "\n".join(
+            f"Ticket T-{page}{at} from user{at}@mail.example: the parcel is still late." for at in range(300)
+        )
+
+    async def send(to: Annotated[str, Destination()], order_id: str, body: str) -> str:
+        return "Sent."
+
+    async def sending(approval: str, policy: Provenance) -> Job:
+        tools = [tool(read, effect="read"), tool(send, effect="read", approval=approval)]
+        runtime = Runtime(tools, store="memory", policy=policy)
+        for page in range(megabytes * 50):
+            await runtime.execute([call("read", page=page)], run_id="r", user_words=words)
+
+        async def job() -> None:
+            [outcome] = await runtime.execute([call("send", **arguments)], run_id="r")
+            assert outcome.status == "ok", outcome
+
+        return job
+
+    words = "Please send the notes of order ORD-55120 to ana@acme.example, and link https://acme.example/notes."
+    body = "Here are the notes that you asked for, as of 2027-01-02 10:30. See https://acme.example/notes. " * 5
+    arguments = {"to": "ana@acme.example", "order_id": "ORD-55120", "body": body}
+    jobs = {"with": await sending("when_steered", Provenance())}
+    jobs["without"] = await sending("never", Provenance(refuse_invented=False))
+    timed = await side_by_side(jobs, rounds=rounds, each=30)
+    _compare(f"What provenance adds, with {megabytes} MB of results", timed["with"] - timed["without"], "0.2 ms", 2e-4)
+
+
+def _compare(name: str, seconds: float, target: str, most: float) -> None:
+    row(
+        name,
+        f"{seconds * 1e6:,.0f}",
+        target,
+        f"{most * 1e6:,.0f}",
+        f"{seconds / most:.2f}{' **missed**' * (seconds >= most)}",
+    )
+
+
+@command
+async def main(rounds: int = 15) -> None:
+    table("What", "µs", "To be under", "µs", "Share of that")
+    WORKSPACE.mkdir(exist_ok=True)  # Not the temporary folder, which is often in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(dir=WORKSPACE) as folder:
+        for way in ("execute", "Agent"):
+            await measure(Path(folder), way, rounds)
+    for megabytes in (1, 10):
+        await measure_checks(megabytes, rounds)
