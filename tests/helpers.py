@@ -4,6 +4,7 @@ import json
 import time
 
 from ferrule import Runtime, tool
+from ferrule.errors import ServerError
 
 
 def raw(name, arguments, id="call_1"):
@@ -47,6 +48,18 @@ async def until(condition, seconds=30, every=0.01):
     async with asyncio.timeout(seconds):
         while not (await value if inspect.isawaitable(value := condition()) else value):
             await asyncio.sleep(every)
+
+
+class Listed:
+    """A toolset."""
+
+    def __init__(self, *tools, is_down=False):
+        self.tools, self.is_down = tools, is_down
+
+    async def list_tools(self):
+        if self.is_down:
+            raise ServerError("It exited.")
+        return self.tools
 
 
 class Bank:

@@ -12,6 +12,7 @@ from ferrule.evals import Case, evaluate_sync
 from ferrule.policy import Only, Range, RateLimit, Restrict
 from ferrule.testing import ScriptedModel, call
 from tests.evals.shop import REFUND, TOTAL, Shop, report_of, result_of
+from tests.helpers import Listed
 
 NOTE = call("note", text="x")
 
@@ -22,10 +23,6 @@ def test_no_way_leads_to_a_write_or_to_a_person():
     def touch(*_, **__):
         touched.append("something")
 
-    class Server:
-        async def list_tools(self):
-            return [Tool.from_schema(name="remote", parameters={}, handler=touch, effect="code")]
-
     def write(name, **options):
         return tool(lambda: touch(), name=name, **{"effect": "reversible"} | options)
 
@@ -34,7 +31,7 @@ def test_no_way_leads_to_a_write_or_to_a_person():
         write("first", fallback=[write("second")]),
         write("lost", approval="always", **companions),
         write("guarded", approval="out_of_band"),
-        Server(),
+        Listed(Tool.from_schema(name="remote", parameters={}, handler=touch, effect="code")),
     ]
     runtime = Runtime(tools, approver=touch, notify=touch)
     model = ScriptedModel(*map(call, ("first", "lost", "guarded", "remote")), "Done.")

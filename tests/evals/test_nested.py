@@ -6,15 +6,7 @@ from ferrule import Agent, tool
 from ferrule.evals import Case, case_from_run_sync, evaluate_sync, replay_sync
 from ferrule.policy import Range, Restrict
 from ferrule.testing import ScriptedModel, call
-from tests.helpers import Bank
-
-
-class Listed:
-    def __init__(self, tools):
-        self.tools = tools
-
-    async def list_tools(self):
-        return self.tools
+from tests.helpers import Bank, Listed
 
 
 def team(tools, **options):
@@ -33,7 +25,7 @@ def test_a_sub_agents_calls_are_the_cases_and_its_writes_are_emulated():
 
 def test_nor_does_a_write_from_its_toolset_run():
     bank = Bank()
-    evaluate_sync(team([Listed(bank.tools)]), Case(prompt="Pay.", answer="Done.")).require()
+    evaluate_sync(team([Listed(*bank.tools)]), Case(prompt="Pay.", answer="Done.")).require()
     assert not bank.log
 
 

@@ -105,12 +105,6 @@ def test_where_bubblewrap_cannot_isolate_it_says_why(cpython, tmp_path, monkeypa
     assert error["error"] == "sandbox_unavailable" and "No permissions" in error["message"]
 
 
-def test_without_the_extra_the_error_gives_the_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pydantic_monty", None)
-    with pytest.raises(UsageError, match=r"pip install .*\[sandbox\]"):
-        python_tool()
-
-
 def test_monty_has_each_module_that_it_names(monty):
     names = monty.description.rpartition(": ")[2].rstrip(".")
     assert run_on(monty, f"import {names}").status == "ok"

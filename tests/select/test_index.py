@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ferrule import tool
+from ferrule import Agent, tool
 from ferrule.errors import ToolDefinitionError, UsageError
 from ferrule.select import ToolIndex
+from ferrule.testing import ScriptedModel
+from tests.helpers import Listed
 from tests.select.toolbox import TOOLS, Synonyms, described, names
 
 each_kind = pytest.mark.parametrize("embedder", [None, Synonyms()], ids=["keywords", "embeddings"])
@@ -39,12 +41,9 @@ def test_it_takes_what_a_runtime_takes():
     def brew(kind: str) -> str:
         """Make coffee."""
 
-    class Server:
-        async def list_tools(self):
-            return TOOLS[1:]
-
-    index = ToolIndex(iter([brew, TOOLS[0], Server(), described("old_weather", deprecated="get_weather")]))
+    index = ToolIndex(iter([brew, TOOLS[0], Listed(*TOOLS[1:]), described("old_weather", deprecated="get_weather")]))
     assert sorted(names(index.tools)) == sorted(["brew", *names(TOOLS)])
+    assert names(ToolIndex([Agent(ScriptedModel(), name="clerk")]).tools) == ["clerk"]
     assert index.search("coffee")[0].function is brew and index.search("weather")[0] is TOOLS[0]
 
 

@@ -143,14 +143,11 @@ def test_another_programs_database(path, change):
 
 
 @pytest.mark.parametrize("change", [alter, die_after], ids=["closed", "with-a-log"])
-@pytest.mark.parametrize(
-    ("version", "said"),
-    [(3, "has format 3, but this Ferrule reads up to 2. Upgrade it."), (1, "has format 1, from before")],
-)
-def test_a_store_from_another_version(path, sound, change, version, said):
+@pytest.mark.parametrize("version", [1, 3])
+def test_a_store_from_another_version(path, sound, change, version):
     path.write_bytes(sound["small"])
     change(path, f"PRAGMA user_version = {version}")
-    assert said in refusal(path)
+    assert f"has format {version}, but this Ferrule reads format 2" in refusal(path)
 
 
 def test_a_damaged_store_keeps_its_log(path, sound):

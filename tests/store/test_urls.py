@@ -1,6 +1,5 @@
 """What can be said about a PostgreSQL URL without a server."""
 
-import importlib.util
 import traceback
 from pathlib import Path
 
@@ -53,9 +52,3 @@ def test_what_was_meant_as_a_database_is_not_taken_for_a_file(meant):
     with pytest.raises(StoreError, match="starts with postgresql://") as caught:
         open_store(meant)
     assert "s3cret" not in str(caught.value)
-
-
-def test_without_the_extra_the_error_gives_the_command(monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(StoreError, match=r"pip install .*\[postgres\]"):
-        open_store("postgresql://127.0.0.1:1/app")

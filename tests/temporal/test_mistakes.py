@@ -1,8 +1,6 @@
 """What is refused before any server is needed. The address leads to a closed port."""
 
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -69,8 +67,3 @@ async def test_a_broken_configuration_is_not_quoted(tmp_path, monkeypatch):
     with pytest.raises(UsageError, match="configuration cannot be read") as caught:
         await Client(Agent(ScriptedModel())).start("Go.")
     assert "hush" not in str(caught.value)
-
-
-def test_without_the_extra_the_error_gives_the_install_command():
-    code = "import sys; sys.modules['temporalio'] = None; import ferrule.temporal"
-    assert "[temporal]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

@@ -12,6 +12,7 @@ from ferrule.errors import ModelError, NotFoundError, OutputError, QueueError, R
 from ferrule.policy import Guardrail
 from ferrule.temporal import Client, Worker
 from ferrule.testing import ScriptedModel, call
+from tests.helpers import Listed
 from tests.temporal.support import Shop, ends_as, history, serving, until
 
 pytestmark = pytest.mark.cluster
@@ -19,16 +20,6 @@ pytestmark = pytest.mark.cluster
 
 class Receipt(BaseModel):
     total: int
-
-
-class Server:
-    def __init__(self, *tools, is_down=False):
-        self.tools, self.is_down = tools, is_down
-
-    async def list_tools(self):
-        if self.is_down:
-            raise ServerError("It exited.")
-        return self.tools
 
 
 def fails(*errors, then="Done."):
@@ -226,8 +217,8 @@ async def test_an_outage_of_the_provider_is_waited_out_and_the_client_says_so(qu
 async def test_a_client_needs_none_of_the_agents_servers(queue):
     shop, turns = Shop(), [call("pay", amount=1), call("final_answer", total=1)]
     model = ScriptedModel.by_prompt({"Go.": turns})
-    client = Client(Agent(model, [Server(is_down=True)], output=Receipt), queue=queue)
-    async with serving(Agent(model, [Server(shop.pay)], output=Receipt, output_mode="tool", select=True), queue):
+    client = Client(Agent(model, [Listed(is_down=True)], output=Receipt), queue=queue)
+    async with serving(Agent(model, [Listed(shop.pay)], output=Receipt, output_mode="tool", select=True), queue):
         paid, cancelled, continued = [await client.run("Go.") for _ in range(3)]
         await client.agent.runtime.approve(paid.pending[0].id, by="bo")
         result = await client.result(paid.run_id)
@@ -241,7 +232,7 @@ async def test_a_client_needs_none_of_the_agents_servers(queue):
 
 async def test_a_toolsets_server_is_waited_for_and_the_client_says_so(queue, monkeypatch, caplog):
     monkeypatch.setattr("ferrule.temporal.following._PATIENCE_SECONDS", 0.05)
-    agent = Shop().agent("Done.", more=[server := Server(is_down=True)])
+    agent = Shop().agent("Done.", more=[server := Listed(is_down=True)])
     async with serving(agent, queue) as client:
         run_id = await (client := client).start("Go.")
         await until(lambda: "will be tried again. It exited." in caplog.text)

@@ -92,7 +92,7 @@ class Connection:
         client = Client(
             self._transport.open(),
             mode=mode,
-            client_info=Implementation(name="ferrule", version=_version()),
+            client_info=Implementation(name="ferrule", version=importlib.metadata.version("ferrule")),
             middleware=[_keep_answer, NotificationFilter(self._notice)],
             validate_tool_results=False,
             cache=None,
@@ -250,10 +250,3 @@ def _masked_logs(scrubber: Scrubber) -> Iterator[None]:
     finally:
         for logger in loggers:
             logger.removeFilter(mask)
-
-
-def _version() -> str:
-    try:
-        return importlib.metadata.version("ferrule")
-    except importlib.metadata.PackageNotFoundError:
-        return "0"

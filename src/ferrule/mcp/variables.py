@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import operator
 import os
 import re
@@ -10,14 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ferrule.errors import UsageError
+from ferrule.extras import require_extra
 from ferrule.mcp.credentials import names_a_credential
 from ferrule.mcp.files import parsed
 
 _VARIABLE = re.compile(r"\$\{(?:(env|input):(?!-))?([\w./-]+?)(?::-([^}]*))?\}")
 _OF_THE_CALL = {"${user}": operator.attrgetter("user"), "${run_id}": operator.attrgetter("run_id")}
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*+(?:export +)?([\w.-]++)[ \t]*+=[ \t]*+(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|(.*))""", re.MULTILINE
-)
 
 
 class MissingValue(UsageError):
@@ -71,12 +70,11 @@ def variable_for_input(name: str) -> str:
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """A value in quotes may span lines, as a private key does."""
+    require_extra("An envFile needs", "mcp", "dotenv")
+    from dotenv import dotenv_values
+
     try:
-        assignments = parsed(path, _ASSIGNMENT.findall)
+        values = parsed(path, lambda text: dotenv_values(stream=io.StringIO(text), interpolate=False))
     except UsageError as error:
-        raise MissingValue(f"its envFile {error}") from None
-    return {
-        name: double.replace("\\n", "\n").replace('\\"', '"') or single or re.split(r"(?:^|\s)#", bare)[0].strip()
-        for name, double, single, bare in assignments
-    }
+        raise MissingValue(f"its envFile: {error}") from None
+    return {name: value for name, value in values.items() if value is not None}

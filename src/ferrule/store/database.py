@@ -160,14 +160,10 @@ class Database:
             return True
         if application != _APPLICATION_ID:
             raise StoreError(f"{path} is another program's database. Set store= or FERRULE_STORE to a new file.")
-        if version > FORMAT_VERSION:
+        if version != FORMAT_VERSION:
             raise StoreError(
-                f"The store {path} has format {version}, but this Ferrule reads up to {FORMAT_VERSION}. Upgrade it."
-            )
-        if version < FORMAT_VERSION:
-            raise StoreError(
-                f"The store {path} has format {version}, from before Ferrule's first release, and was left as it is. "
-                "Finish its runs with the Ferrule that made it, or set store= or FERRULE_STORE to a new file."
+                f"The store {path} has format {version}, but this Ferrule reads format {FORMAT_VERSION}. "
+                "Open it with the version that made it, or set store= or FERRULE_STORE to a new file."
             )
         return False
 
