@@ -5,6 +5,7 @@ import socket
 import pytest
 from hypothesis import settings
 
+from tests.helpers import Bank
 from tests.loopback import Loopback
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -31,6 +32,11 @@ def _no_downloads(request, monkeypatch, tmp_path_factory):
     """Search is by keywords whether or not its extra is installed, and its cache is never the developer's own."""
     monkeypatch.setenv("FERRULE_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("FERRULE_EMBEDDER", "" if request.node.get_closest_marker("model") else "off")
+
+
+@pytest.fixture
+def bank():
+    return Bank()
 
 
 @pytest.fixture

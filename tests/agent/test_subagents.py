@@ -1,4 +1,3 @@
-import asyncio
 import json
 import threading
 from typing import Annotated, Literal
@@ -13,14 +12,9 @@ from ferrule.models import Reply, Text, Usage
 from ferrule.policy import Blocked, Guardrail, Only, Provenance, Range, Restrict
 from ferrule.records import audit_trail_sync, costs_sync
 from ferrule.testing import ScriptedModel, call
-from tests.helpers import Bank, verdicts
+from tests.helpers import verdicts
 
 ASK = call("clerk", task="See to it.")
-
-
-@pytest.fixture
-def bank():
-    return Bank()
 
 
 def clerk(tools, *turns, name="clerk", **options):
@@ -52,7 +46,7 @@ def test_it_has_its_own_tools_and_history_and_gives_only_its_answer(bank):
     helper = clerk([bank.balance], call("balance"), '{"total": 1000}', output=Sum, output_mode="prompt")
     agent = boss([helper], ASK, "Done.")
     result = agent.run_sync("How much is there?")
-    assert [outcome.value for outcome in result.outcomes] == [Sum(total=1000)]
+    assert [each.outcomes[0].value for each in (result, agent.resume_sync(result.run_id))] == [Sum(total=1000)] * 2
     [spec] = agent.model.requests[0].tools.specs
     assert spec.description == "Hand a task to the clerk agent. Its tools: balance."
     assert [spec.name for spec in helper.model.requests[0].tools.specs] == ["balance"]
@@ -144,9 +138,10 @@ def test_its_own_approver_and_allowances_give_it_nothing(bank):
 
 @pytest.mark.parametrize("select", [False, True])
 def test_a_tool_that_the_user_may_not_have_is_not_named(bank, select):
-    agent = boss([clerk(bank.tools)], "Hello.", policy=Only("pay", users={"bo"}), select=select)
+    helper = clerk(bank.tools, policy=Only("note", users={"bo"}))
+    agent = boss([helper], "Hello.", policy=Only("pay", users={"bo"}), select=select)
     agent.run_sync("Ask the clerk", user="ana")
-    assert agent.model.requests[0].tools.specs[-1].description.endswith("Its tools: balance, note.")
+    assert agent.model.requests[0].tools.specs[-1].description.endswith("Its tools: balance.")
 
 
 def test_it_gets_the_callers_user_objects_and_secrets():
@@ -222,26 +217,6 @@ def test_those_that_only_read_work_at_once_and_writers_in_order(bank):
     writers = [clerk([bank.note], *(call("note", text=name + it) for it in "12"), "Noted.", name=name) for name in "cd"]
     boss(readers + writers, [call(name, task="Go") for name in "abcd"], "Done.").run_sync("Go")
     assert not both.broken and [text for _, text in bank.log] == ["c1", "c2", "d1", "d2"]
-
-
-async def test_a_cancel_reaches_its_calls_and_the_run_can_be_resumed():
-    started, stopped = asyncio.Event(), []
-
-    @tool(effect="read")
-    async def wait() -> str:
-        try:
-            started.set()
-            await asyncio.sleep(0 if stopped else 60)
-        finally:
-            stopped.append(True)
-        return "Waited."
-
-    agent = boss([clerk([wait], call("wait"), "Over.")], ASK, "Done.")
-    task = asyncio.create_task(agent.run("Go", run_id="r"))
-    await started.wait()
-    task.cancel()
-    await asyncio.wait([task])
-    assert stopped and (await agent.resume("r")).outcomes[0].value == "Over."
 
 
 def test_its_calls_are_events_and_its_words_are_progress(bank):

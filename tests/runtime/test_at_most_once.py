@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ferrule import Context, Decision, Runtime, ToolError, tool
 from ferrule.errors import RunError
 from ferrule.testing import call
-from tests.helpers import Bank, verdicts
+from tests.helpers import Bank, eventually, verdicts
 
 
 def write(function, **options):
@@ -25,11 +25,7 @@ def charge(runtime, amount=5):
 
 
 def wait_until_settled(runtime):
-    for _ in range(500):
-        if not runtime.unsettled_sync():
-            return
-        time.sleep(0.01)
-    raise AssertionError("the write was never settled")
+    eventually(lambda: not runtime.unsettled_sync())
 
 
 def test_intent_is_on_disk_before_the_write_starts(tmp_path):

@@ -5,17 +5,13 @@ import time
 from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 
 from ferrule import Context, Decision, Destination, Runtime, ToolError, tool
 from ferrule.errors import NotFoundError, RunError, UsageError
 from ferrule.policy import Range, Restrict
 from ferrule.testing import call
-from tests.helpers import Bank, message, told, verdicts
-
-
-@pytest.fixture
-def bank():
-    return Bank()
+from tests.helpers import message, told, verdicts
 
 
 def decide(runtime, calls, *answers, run_id="r"):
@@ -127,6 +123,14 @@ def test_a_slip_in_an_edit_made_without_the_tool_is_not_the_last_word(slip):
     assert ("edit could not be used" in request.reason) == (slip != "tomorrow")
     Runtime().approve_sync(request.id, by="ana", arguments={"at": "2030-01-31T10:00"})
     assert runtime.execute_sync(calls)[0].value == 10
+
+
+def test_an_edit_that_breaks_a_validator_does_not_end_the_run():
+    @tool(effect="irreversible")
+    def pay(parts: Annotated[int, AfterValidator(lambda parts: 100 // parts)]): ...
+
+    runtime = Runtime([pay], approver=lambda request: Decision(True, arguments={"parts": 0}))
+    assert "ZeroDivisionError" in runtime.execute_sync([call("pay", parts=2)])[0].request.reason
 
 
 def test_the_approver_also_answers_for_a_call_that_waits_behind_another(bank):

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from ferrule.agent.driving import take
@@ -53,11 +53,16 @@ class SubAgent(Composite):
         defaults: ToolOptions = {"name": agent.name, "effect": "read" if only_reads else "code"}
         super().__init__(_hand_over, **defaults | options)
         self.description = self.description_without(frozenset())
+        if isinstance(source := agent.runtime.setup.secrets, Mapping):  # Its caller's tools may come across them too.
+            found = map(source.get, agent.runtime.listing.latest.secret_names)
+            self.credentials = [value for value in found if isinstance(value, str)]
 
     def description_without(self, hidden: frozenset[str]) -> str:
         if not self._names_tools:
             return self.description
-        names = [each.name for each in self.inner if wire_name(each.name) not in hidden][:_NAMED_TOOLS]
+        own = self.agent.runtime.setup.policy
+        names = [it.name for it in self.inner if not (wire_name(it.name) in hidden or own.for_tool(it).only)]
+        del names[_NAMED_TOOLS:]
         return f"Hand a task to the {self.name} agent." + (f" Its tools: {', '.join(names)}." if names else "")
 
     def revive(self, value: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from typing import Any
 
 import jiter
 
@@ -30,19 +31,24 @@ def admit(call: Call, finish: Finish = "stop") -> None:
             propose_edited(call, ask)
         else:
             limits = run.limits
-            call.bind(parse_arguments(text, max_bytes=limits.argument_bytes, max_depth=limits.argument_depth), text)
+            _bind(call, parse_arguments(text, max_bytes=limits.argument_bytes, max_depth=limits.argument_depth), text)
             call.proposed = call.arguments.data
     except ToolError as refusal:
         call.refusal = refusal
         if refusal.code == "unknown_tool" and run.catalog.find(call.name):
             call.details["not_permitted"] = True
-    except Exception as error:  # A validator of the tool's own.
-        call.refusal = check_failed(call, "argument validator", error)
+
+
+def _bind(call: Call, data: Any, text: str) -> None:
+    try:
+        call.bind(data, text)
+    except Exception as error:  # It may be from a validator of the tool's own.
+        raise refusal_for(call, "argument validator", error) from None
 
 
 def rebind(call: Call, data: Json) -> None:
     text = jiter.to_json(data, allow_inf_nan=False)
-    call.bind(jiter.from_json(text), text.decode())
+    _bind(call, jiter.from_json(text), text.decode())
 
 
 def propose(call: Call, data: Json) -> None:

@@ -35,14 +35,19 @@ async def perform(call: Call) -> Outcome:
             await _clear(attempt, call)
             outcome = await _run(attempt, call)
         except ToolError as refusal:
-            outcome = scrub(Outcome.failure(refusal), call.run.scrubber)
-            if attempt.quotes_tool:
-                label_source(outcome, other)
+            outcome = refused(attempt, refusal)
         if _is_final(call, outcome):
             remark_on_fallback(call, other.name)
             return outcome
         tried.append((other.name, outcome))
     return (tool.stale and await stale_result(call)) or _exhausted(call, tried)
+
+
+def refused(call: Call, refusal: ToolError) -> Outcome:
+    outcome = scrub(Outcome.failure(refusal), call.run.scrubber)
+    if call.quotes_tool:
+        label_source(outcome, call.tool)
+    return outcome
 
 
 def remark_on_fallback(call: Call, other: str) -> None:
@@ -63,10 +68,8 @@ async def _run(call: Call, original: Call) -> Outcome:
             return repeat
         await execution.prepare()
         await spend(call)
-        intent: Json = {
-            "identities": [*{original.identity, call.identity, original.first_identity or call.identity}],
-            "delivery": original.delivery,
-        }
+        identities = [*{original.identity, call.identity, original.first_identity or call.identity}]
+        intent: Json = {"identities": identities, "delivery": original.delivery}
         intent |= {"approval": original.approval, "is_fallback": call is not original}
         return await write_once(call, execution, intent)
 

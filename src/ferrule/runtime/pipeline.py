@@ -16,13 +16,12 @@ from ferrule.runtime.cutting import fits
 from ferrule.runtime.handles import advice_on, handle_of
 from ferrule.runtime.hooks import guard
 from ferrule.runtime.outcome import Outcome
-from ferrule.runtime.perform import perform, remark_on_fallback
+from ferrule.runtime.perform import perform, refused, remark_on_fallback
 from ferrule.runtime.presentation import legible, present, present_cut
 from ferrule.runtime.progress import CallFinished
-from ferrule.runtime.provenance import checks_invention, index_seen, label_source, note_vouches, refuse_invented
+from ferrule.runtime.provenance import checks_invention, index_seen, note_vouches, refuse_invented
 from ferrule.runtime.quotas import OverBudget
 from ferrule.runtime.repeats import refuse_repeat
-from ferrule.runtime.results import scrub
 from ferrule.runtime.run import Call
 from ferrule.runtime.writes import recover
 from ferrule.text import encodable
@@ -44,11 +43,8 @@ async def process(call: Call, gate: Gate = OPEN) -> Outcome:
     try:
         outcome = await _decide(call, gate)
     except ToolError as refusal:
-        outcome = scrub(Outcome.failure(refusal), call.run.scrubber)
-        if call.quotes_tool:
-            label_source(outcome, call.tool)
-        if isinstance(refusal, OverBudget) and call.run.is_agent:
-            outcome = Outcome("pending", refusal.message, refusal.code)
+        waits = isinstance(refusal, OverBudget) and call.run.is_agent
+        outcome = Outcome("pending", refusal.message, refusal.code) if waits else refused(call, refusal)
     if call.confirmed:
         await call.confirmed
     if outcome.source and call.run.setup.policy.guards_results and not call.is_builtin:
@@ -94,7 +90,9 @@ async def _guard_result(call: Call, outcome: Outcome) -> None:
     try:
         text = await guard(call.run, "result", shown, call.name)
     except Blocked as refusal:
-        outcome.files, outcome.source, outcome.is_json, outcome.is_secret = (), None, False, False
+        outcome.files, outcome.is_json = (), False
+        if call.key not in call.run.journal.scopes:  # A program's variables may still hold it.
+            outcome.source, outcome.is_secret = None, False
         if not call.is_write:
             outcome.status, outcome.code = "error", "blocked"
         # The model must still learn whether a write happened.

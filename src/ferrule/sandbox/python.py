@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 import weakref
 from collections.abc import Callable, Iterable
@@ -14,7 +15,6 @@ from ferrule.errors import ToolError, UsageError
 from ferrule.runtime import Outcome
 from ferrule.runtime.catalog import warn_of_undeclared
 from ferrule.runtime.composite import Composite
-from ferrule.runtime.nesting import Program
 from ferrule.runtime.progress import CallProgress
 from ferrule.runtime.run import Call
 from ferrule.sandbox.execution import Execution
@@ -104,14 +104,17 @@ class PythonTool(Composite):
         if len(code.encode()) > self._limits.code_bytes:
             message = f"Not run: the code is longer than {self._limits.code_bytes:,} bytes."
             raise ToolError(message, "too_large", "Write less at a time.")
-        script, program = await self._prepare(code, call), Program(await self.enter(call.run, call.key))
-        program.run.limits = dataclasses.replace(program.run.limits, calls_per_step=self._limits.tool_calls)
+        script, run = await self._prepare(code, call), await self.enter(call.run, call.key)
+        run.limits = dataclasses.replace(run.limits, calls_per_step=self._limits.tool_calls)
+        plan = Plan(call, run)
         if self._live:
             async with call.run.journal.turn(f"state of {self.name}"):
-                return await self._run_with_state(call, program, script, self._live)
-        seed = program.recorded("seed", _new_seed) if self.inner else _new_seed()
+                # Its variables may hold what the model has not seen, such as what other code in this reply has read.
+                run.journal.trail.start_from(call.run.journal.trail, math.inf)
+                return await self._run_with_state(call, plan, script, self._live)
+        seed = plan.recorded("seed", _new_seed) if self.inner else _new_seed()
         with contextlib.closing(await self._sandbox.open(self._limits, seed)) as interpreter:
-            outcome, _ = await self._run(call, Plan(call, program), script, interpreter)
+            outcome, _ = await self._run(call, plan, script, interpreter)
         return outcome
 
     async def _prepare(self, code: str, call: Call) -> Script:
@@ -139,17 +142,17 @@ class PythonTool(Composite):
         trace = trace_of(output, finished) if self._live else ""
         return report(script, output, finished, self._stubs_for(call)), trace
 
-    async def _run_with_state(self, call: Call, program: Program, script: Script, live: LiveInterpreters) -> Outcome:
+    async def _run_with_state(self, call: Call, plan: Plan, script: Script, live: LiveInterpreters) -> Outcome:
         transcripts = Transcripts(call)
         latest = await transcripts.latest()
         # After a pause the code must start from what it started from before.
-        base, seed = program.recorded("start", lambda: [latest, _new_seed()])
+        base, seed = plan.recorded("start", lambda: [latest, _new_seed()])
         is_overtaken = base != latest
         if (interpreter := base and (live.take(base) or await self._rebuild(call, transcripts, base))) is None:
             base, interpreter = None, await self._sandbox.open(self._limits, seed)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(interpreter.close)
-            outcome, trace = await self._run(call, plan := Plan(call, program), script, interpreter)
+            outcome, trace = await self._run(call, plan, script, interpreter)
             if trace is None or is_overtaken:
                 why = "Other code ran while this waited, so its" if is_overtaken else "Its"
                 call.remarks.append(f"{why} changes to variables and files were not kept. Those of other calls were.")
