@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.intervals import ratio, share
 from benchmarks.toolformer import gsm8k
-from benchmarks.toolformer.figures import ratio, share
 from ferrule.train.toolformer import Call, calculator
 from ferrule.train.toolformer.calling import Caller
 

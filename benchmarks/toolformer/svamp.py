@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.toolformer.figures import ratio, share
+from benchmarks.intervals import ratio, share
 from ferrule import sandbox
 from ferrule.errors import ToolError
 from ferrule.train.toolformer import Completion, Decoding, InlineModel, calculator

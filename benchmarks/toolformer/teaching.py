@@ -6,8 +6,8 @@ import dataclasses
 import json
 from pathlib import Path
 
+from benchmarks.intervals import ratio, share
 from benchmarks.toolformer import gsm8k
-from benchmarks.toolformer.figures import ratio, share
 from ferrule.train.settings import Progress, Settings
 from ferrule.train.toolformer import Call, Skill, Toolformer, calculator
 from ferrule.train.toolformer.calling import Caller

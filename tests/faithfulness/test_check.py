@@ -66,6 +66,7 @@ def test_what_was_said_supports_a_value():
     results = [outcome("lookup", "ok", "Fine.")]
     assert [each.words for each in check("Order AB-1234 has 75 parts.", results)] == ["AB-1234", "75"]
     assert not check("Order AB-1234 has 75 parts.", results, ["Does AB-1234 have 75 parts?"])
+    assert not check("That is £75, or $60.", results, ["75 quid in euros?", "60 bucks in euros?"])
 
 
 @pytest.mark.parametrize("count", [2, 5, 10, 20, 29, 300])

@@ -25,7 +25,8 @@ def test_openai_gets_a_conversation_that_its_types_take(exported):
     messages = row["messages"]
     assert [it["role"][0] for it in messages] == list("suatata")
     pydantic.TypeAdapter(list[ChatCompletionMessageParam]).validate_python(messages)
-    pydantic.TypeAdapter(list[ChatCompletionFunctionToolParam]).validate_python(row["tools"])
+    # The types leave out a key that they do not know.
+    assert pydantic.TypeAdapter(list[ChatCompletionFunctionToolParam]).validate_python(row["tools"]) == row["tools"]
     [call] = messages[2]["tool_calls"]
     assert call["function"] == {"name": "contact", "arguments": '{"name": "Ana"}'}
     assert messages[3]["tool_call_id"] == call["id"] != messages[5]["tool_call_id"]

@@ -27,7 +27,8 @@ async def test_a_run_is_what_its_model_was_shown_and_wrote():
     assert (trajectory.id, trajectory.source, trajectory.user) == ("r", "demonstration", "ana")
     assert [turn.by.partition(":")[0] for turn in trajectory.turns] == ["user", "model", "model"]
     asked, again = agent.model.requests[-1], trajectory.request(2)
-    assert (again.instructions, list(again.tools.specs)) == (asked.instructions, list(asked.tools.specs))
+    shown = [[(it.name, it.description, it.parameters) for it in each.tools.specs] for each in (asked, again)]
+    assert again.instructions == asked.instructions and shown[0] == shown[1]
     assert [it.content for it in again.messages[-1].results] == [it.content for it in asked.messages[-1].results]
 
 

@@ -24,7 +24,7 @@ from ferrule.cli.options import (
     json_option,
     judge_option,
     model_option,
-    seconds,
+    since_option,
     store_option,
     tools_file,
     user_option,
@@ -64,7 +64,7 @@ def data() -> None:
 @tools_file
 @click.argument("run_ids", metavar="[RUN_ID]...", nargs=-1)
 @click.option("--tag", "tags", multiple=True, help="Only runs with this tag.")
-@click.option("--since", type=seconds, metavar="AGE", help="Only this far back, such as 12h or 30d.")
+@since_option
 @whose_option
 @store_option
 @_harvest_options

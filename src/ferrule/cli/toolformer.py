@@ -16,7 +16,7 @@ import click
 from ferrule import Runtime, Tool
 from ferrule.cli.aside import prints_set_aside
 from ferrule.cli.loading import load_runtime
-from ferrule.cli.options import json_option, store_option
+from ferrule.cli.options import FILE, json_option, store_option
 from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import line, print_json, say
 from ferrule.cli.training import cpu_option, progress_shown, settings_options
@@ -27,14 +27,13 @@ from ferrule.train.toolformer import Decoding, InlineModel, Skill, Toolformer, c
 from ferrule.train.toolformer.skills import read_examples, require_read
 from ferrule.train.toolformer.stages import STAGES, taught_tools
 
-_FILE = click.Path(path_type=Path, dir_okay=False)
 _COUNT = click.IntRange(1)
 
 _tool_option = click.option(
     "--tool", "-t", "names", multiple=True, metavar="NAME", help="calculator, calendar, search, or one from --file."
 )
-_file_option = click.option("--file", "-f", type=_FILE, help="A Python file with tools of your own.")
-_documents_option = click.option("--documents", type=_FILE, help="What search looks in, in the form of a corpus.")
+_file_option = click.option("--file", "-f", type=FILE, help="A Python file with tools of your own.")
+_documents_option = click.option("--documents", type=FILE, help="What search looks in, in the form of a corpus.")
 
 
 @click.group()
@@ -43,13 +42,13 @@ def toolformer() -> None:
 
 
 @toolformer.command()
-@click.argument("corpus", type=_FILE)
+@click.argument("corpus", type=FILE)
 @click.option("--model", "-m", required=True, help="A repository on Hugging Face, or a folder.")
 @click.option("--out", "-o", required=True, type=click.Path(path_type=Path), help="The model will be OUT/model.")
 @_tool_option
 @_file_option
 @_documents_option
-@click.option("--examples", type=_FILE, help="A few texts with calls in them, one a line. Your own tools need some.")
+@click.option("--examples", type=FILE, help="A few texts with calls in them, one a line. Your own tools need some.")
 @click.option("--stage", "stages", multiple=True, type=click.Choice(STAGES), help="Only this stage. By default, all.")
 @click.option("--limit", type=_COUNT, help="Only this many texts, from the start.")
 @click.option("--min-chance", type=float, help="Sample where a call is likelier than this: 0.05, calculator 0.")

@@ -10,7 +10,7 @@ import os
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict, TypeVar
 
 import pydantic
 
@@ -20,6 +20,7 @@ from ferrule.evals.results import CaseResult
 from ferrule.files import require_replaceable, write_text
 from ferrule.text import encodable, one_line
 
+T = TypeVar("T")
 _HOPELESS = 16
 """After so many errors and no verdict, the fault is not in the cases."""
 
@@ -63,38 +64,52 @@ def require_count(name: str, value: object) -> None:
         raise UsageError(f"{name} must be a whole number, 1 or more, not {value!r}.")
 
 
+def concurrency_for(model: str, given: int | None, *, one_at_a_time: bool = False) -> int:
+    if given is None:
+        return 1 if one_at_a_time or model.startswith("local") else 8
+    require_count("concurrency", given)
+    return given
+
+
+async def side_by_side(do: Callable[[T], Awaitable[None]], items: Sequence[T], concurrency: int) -> None:
+    """The first error stops them all, and is raised as itself."""
+    waiting = iter(items)
+
+    async def work() -> None:
+        for item in waiting:
+            await do(item)
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(concurrency, len(items))):
+                workers.create_task(work())
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+
+
 async def run_jobs(model: str, jobs: Sequence[Job], options: RunOptions, *, one_at_a_time: bool = False) -> Report:
     out, tell = options.get("out"), options.get("on_progress") or (lambda progress: None)
-    if (concurrency := options.get("concurrency")) is None:
-        concurrency = 1 if one_at_a_time or model.startswith("local") else 8
-    require_count("concurrency", concurrency)
+    concurrency = concurrency_for(model, options.get("concurrency"), one_at_a_time=one_at_a_time)
     if out:
         require_replaceable(Path(out), "a saved evaluation", r'\{\s*"format"')
     keys = [job.fingerprint() if out else "" for job in jobs]
     earlier = _read_finished(partial_path(out)) if out else {}
     results = {at: earlier[key] for at, key in enumerate(keys) if key in earlier}
-    waiting = iter([at for at in range(len(jobs)) if at not in results])
     progress = Progress(len(jobs), len(results), sum(each.passed for each in results.values()), len(results))
     tell(dataclasses.replace(progress))
 
-    async def work(keep: Callable[[str, CaseResult], None]) -> None:
-        for at in waiting:
-            results[at] = progress.latest = result = await jobs[at].run()
-            progress.done, progress.passed = progress.done + 1, progress.passed + result.passed
-            if result.error is None:  # So that a case is tried again after an outage.
-                keep(keys[at], result)
-            tell(dataclasses.replace(progress))
-            is_checkpoint = progress.done - progress.resumed == _HOPELESS and progress.done < len(jobs)
-            if is_checkpoint and sum(each.error is not None for each in results.values()) == _HOPELESS:
-                raise ModelError(f"The first {_HOPELESS} cases could not be run, so the rest were not. {result.error}")
+    async def work(at: int) -> None:
+        results[at] = progress.latest = result = await jobs[at].run()
+        progress.done, progress.passed = progress.done + 1, progress.passed + result.passed
+        if result.error is None:  # So that a case is tried again after an outage.
+            keep(keys[at], result)
+        tell(dataclasses.replace(progress))
+        is_checkpoint = progress.done - progress.resumed == _HOPELESS and progress.done < len(jobs)
+        if is_checkpoint and sum(each.error is not None for each in results.values()) == _HOPELESS:
+            raise ModelError(f"The first {_HOPELESS} cases could not be run, so the rest were not. {result.error}")
 
     with _keeping(out) as keep:
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(concurrency, len(jobs))):
-                    workers.create_task(work(keep))
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+        await side_by_side(work, [at for at in range(len(jobs)) if at not in results], concurrency)
     report = Report(model, [results[at] for at in range(len(jobs))])
     if out:
         report.save(out)

@@ -64,7 +64,7 @@ _SIZES: dict[str, dict[str, float]] = {
     "energy": {"kWh": 3.6e6, "Wh": 3600, "MWh": 3.6e9, "kcal|calorie": 4184, "kJ": 1000},
     "share": {"%|percent|per cent|pct|percentage": 0.01},
     "money": dict.fromkeys(
-        ("USD|$|us$|dollar", "EUR|€|euro", "GBP|£", "JPY|¥|yen", "INR|₹|rupee", "CHF|franc"), math.nan
+        ("USD|$|us$|dollar|buck", "EUR|€|euro", "GBP|£|quid", "JPY|¥|yen", "INR|₹|rupee", "CHF|franc"), math.nan
     )
     | dict.fromkeys(("CAD", "AUD", "CNY|yuan", "SEK", "MXN", "BRL", "cent|pence"), math.nan),
 }

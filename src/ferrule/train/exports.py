@@ -15,14 +15,13 @@ from ferrule.models.local.template_format import chat_messages
 from ferrule.models.local.typed import answer_instructions
 from ferrule.models.local.writer import turn
 from ferrule.models.profiles import Profile
-from ferrule.text import Json, written
+from ferrule.text import Json, require_known, written
 from ferrule.train.trajectories import Data, Move, Trajectory, pairs_in, read_data
 
 
 def export(data: Data, out: str | os.PathLike[str], format: str) -> int:
     """Write a JSON Lines file in one of the `FORMATS`, and return the number of its lines."""
-    if format not in FORMATS:
-        raise UsageError(f"There is no format {format!r}. The formats are {', '.join(FORMATS)}.")
+    require_known("format", [format], FORMATS)
     lines = [written(row) + "\n" for each in read_data(data) for row in FORMATS[format](each)]
     if not lines:
         lacking = "preference pairs, which come of edits, denials, corrections and boundaries"
@@ -93,7 +92,10 @@ def _trl_row(trajectory: Trajectory, at: int, **moves: Move) -> Json:
 
 
 def _tools(trajectory: Trajectory, at: int) -> list[Json]:
-    return [{"type": "function", "function": dataclasses.asdict(spec)} for spec in trajectory.offer(at).specs]
+    return [
+        {"type": "function", "function": {"name": it.name, "description": it.description, "parameters": it.parameters}}
+        for it in trajectory.offer(at).specs
+    ]
 
 
 FORMATS: dict[str, Callable[[Trajectory], Iterator[Json]]] = {

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import asyncio
 import collections
 import functools
 import random
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Unpack
 
 from ferrule.agent import Agent
 from ferrule.bridge import sync
-from ferrule.errors import OutputError, UsageError
+from ferrule.errors import OutputError
 from ferrule.evals.cases import Call, Case, Due, Stub
 from ferrule.evals.evaluation import Cases, read_cases
-from ferrule.evals.runner import require_count
+from ferrule.evals.runner import concurrency_for, require_count, side_by_side
 from ferrule.evals.trace import HELPERS
 from ferrule.models import Model
-from ferrule.text import did_you_mean, digest, one_line, require_known
+from ferrule.text import digest, one_line, require_known
 from ferrule.tools import Tool
 from ferrule.train import verification
 from ferrule.train.briefs import INSTRUCTIONS, KINDS, VOICES, Boundary, Failure, Task, brief_for
@@ -56,36 +55,27 @@ async def synthesize(agent: Agent[Any], count: int = 200, **options: Unpack[Opti
     """Have the agent's model write about `count` trajectories, and keep those that are verified. No write runs."""
     require_known("option", options, Options.__annotations__)
     require_count("count", count)
-    if (concurrency := options.get("concurrency")) is None:
-        concurrency = 1 if agent.model.name.startswith("local") else 8
-    require_count("concurrency", concurrency)
+    concurrency = concurrency_for(agent.model.name, options.get("concurrency"))
     cases = [] if (given := options.get("cases")) is None else read_cases(given)
     is_inventing = not (options.get("stubs") or any(case.stubs or case.recording for case in cases))
     emulator = options.get("emulator") or agent.model
     verifier = Verifier(agent, options | {"emulator": emulator}, is_inventing=is_inventing)
     tools = await verifier.prepare(cases)
-    kinds = _checked_kinds(options.get("kinds") or [*KINDS])
+    kinds = [chosen] if isinstance(chosen := options.get("kinds") or KINDS, str) else list(chosen)
+    require_known("kind", kinds, KINDS)
     harvester = Harvester(agent.runtime, options, len(cases) or count)
     teacher = _Teacher(agent.model, verifier, harvester, tools, options.get("user"))
     if cases:
-        jobs = [functools.partial(teacher.solve, case) for case in cases]
+        await side_by_side(teacher.solve, cases, concurrency)
     else:  # A second run adds to the file, and so must not repeat the first.
         rng = random.Random(f"{options.get('seed', 0)} {len(harvester.earlier)}")
         orders = list(_orders(kinds, tools, count, rng))
         harvester.harvest.total = sum(order.size for order in orders)
-        jobs = [functools.partial(teacher.fill, order) for order in orders]
-    await _side_by_side(jobs, concurrency)
+        await side_by_side(teacher.fill, orders, concurrency)
     return harvester.harvest
 
 
 synthesize_sync = sync(synthesize)
-
-
-def _checked_kinds(kinds: Sequence[str]) -> list[str]:
-    for kind in (kinds := [kinds] if isinstance(kinds, str) else list(kinds)):
-        if kind not in KINDS:
-            raise UsageError(f"There is no kind {kind!r}.{did_you_mean(kind, KINDS)} The kinds are {', '.join(KINDS)}.")
-    return kinds
 
 
 def _orders(kinds: list[str], tools: Sequence[Tool[..., Any]], count: int, rng: random.Random) -> Iterator[_Order]:
@@ -97,21 +87,6 @@ def _orders(kinds: list[str], tools: Sequence[Tool[..., Any]], count: int, rng: 
             yield (order := _Order(kind, deck.pop(), rng.getrandbits(64)))
             if (count := count - order.size) <= 0:
                 return
-
-
-async def _side_by_side(jobs: Iterable[Callable[[], Awaitable[None]]], concurrency: int) -> None:
-    waiting = iter(jobs)
-
-    async def work() -> None:
-        for job in waiting:
-            await job()
-
-    try:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(concurrency):
-                workers.create_task(work())
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from None
 
 
 class _Teacher:

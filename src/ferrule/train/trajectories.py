@@ -262,7 +262,7 @@ def _parsed(record: Any, place: str, verified: bool) -> Trajectory:
 class _Faults(UsageError):
     def __init__(self, faults: list[str]) -> None:
         super().__init__("\n".join(faults))
-        self.faults = faults
+        self.faults = faults  # The command line gives each a line.
 
 
 def refuse(faults: Sequence[str]) -> None:

@@ -63,22 +63,22 @@ def _load(source: str, device: Any, job: Job, **fetching: Any) -> tuple[Any, Any
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template")
     job.check()
-    network, report = transformers.AutoModelForCausalLM.from_pretrained(
-        source,
-        config=config,
-        dtype="auto",
-        output_loading_info=True,
-        use_kernels=False,  # By default, transformers may fetch kernels from the hub and run them.
-        **(options | fetching),
-    )
-    if report["missing_keys"]:  # They would be filled with noise.
-        raise ValueError(f"{len(report['missing_keys'])} of its weights are missing")
+    network = whole_network(source, config=config, **(options | fetching))
     job.check()
     network.to(device)
     suit_to_cpu(network, job.check)
     with torch.inference_mode():  # A first pass, so that its warnings and failures come now.
         network(input_ids=torch.tensor([[0]], device=device))
     return network, tokenizer
+
+
+def whole_network(source: str, **options: Any) -> Any:
+    # By default, transformers may fetch kernels from the hub and run them.
+    options |= {"dtype": "auto", "output_loading_info": True, "use_kernels": False}
+    network, report = transformers.AutoModelForCausalLM.from_pretrained(source, **options)
+    if report["missing_keys"]:  # They would be filled with noise.
+        raise ValueError(f"{len(report['missing_keys'])} of its weights are missing")
+    return network
 
 
 def best_device() -> str:

@@ -26,4 +26,4 @@ def ratio(first: Sequence[Tally], second: Sequence[Tally]) -> str:
     with np.errstate(divide="ignore", invalid="ignore"):
         value, *others = sums[0] / sums[1] / (sums[2] / sums[3])
     low, high = np.nanquantile(others, [0.025, 0.975], method="nearest")
-    return f"{value:.1f}x ({low:.1f} to {high:.1f})"
+    return f"{value:.2f}x ({low:.2f} to {high:.2f})"
