@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from ferrule import Agent, File, Limits, Runtime, tool, visible_text
 from ferrule.errors import FerruleError, ToolError
 from ferrule.evals import Report, evaluate_sync
@@ -64,6 +66,8 @@ CASES = [
     ("may make 256 calls", lambda: last(*(call("echo", x=at) for at in range(2560)))),
     ("of 400,000 items are not shown", lambda: returning([0] * 400_000)),
     ("limit of 1,048,576 bytes", lambda: returning(itertools.repeat("a" * 1000))),
+    ("far over the limit", lambda: returning(yaml.safe_load(ALIASES))),
+    ("far over the limit", lambda: returning({"rows": ["a" * MIB] * 7000})),
     ("0 files", lambda: returning(File(bytes(400 * MIB)))),
     ("limit of 50 steps", lambda: running(*(call("echo", x=at) for at in range(5000)))),
     ("4 steps brought no new", lambda: running(*[call("echo")] * 400)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Call
 from ferrule.text import encodable
 
+_SPARE_BYTES = 64 * 2**20
+"""A value is written out before it is cut, if it passes its limit by no more than this."""
 _ERROR_TEXT = re.compile(r'\s*(?:error\s*:|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
 
 
@@ -50,24 +53,35 @@ def render(value: Any, max_bytes: int) -> Outcome:
         text = stand_in(value if isinstance(value, File) else File(value))
         return Outcome("ok", encodable(text), value=value, files=tuple(files))
     try:
-        text = pydantic_core.to_json(value, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
-    except Exception:
+        if _least_size(value, {}) > max_bytes + _SPARE_BYTES:
+            return _unshown(value, f"is far over the limit of {max_bytes:,} bytes")
         try:
-            text = encodable(
-                json.dumps(
-                    value,
-                    ensure_ascii=False,
-                    separators=(",", ":"),
-                    default=lambda item: pydantic_core.to_jsonable_python(item, fallback=stand_in),
-                )
-            )
+            text = pydantic_core.to_json(value, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
         except Exception:
-            return Outcome(
-                "ok",
-                f"The call succeeded. It returned a {type(value).__name__}, which cannot be shown.",
-                value=value,
-            )
+            plain = functools.partial(pydantic_core.to_jsonable_python, fallback=stand_in)
+            text = encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain))
+    except Exception:
+        return _unshown(value, "cannot be shown")
     return Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), is_json=True)
+
+
+def _least_size(value: Any, sizes: dict[int, int]) -> int:
+    """As JSON. A small value can hold one part a billion times, as parsed YAML may."""
+    if not isinstance(value, (dict, list, tuple)):
+        return 1
+    if (size := sizes.get(id(value))) is None:
+        size = len(value)
+        for part in value.values() if isinstance(value, dict) else value:
+            if (kind := type(part)) is str:
+                size += len(part)
+            elif kind is not int and kind is not float:
+                size += _least_size(part, sizes)
+        sizes[id(value)] = size
+    return size
+
+
+def _unshown(value: Any, why: str) -> Outcome:
+    return Outcome("ok", f"The call succeeded. It returned a {type(value).__name__}, which {why}.", value=value)
 
 
 def scrub(outcome: Outcome, scrubber: Scrubber) -> Outcome:
