@@ -212,8 +212,8 @@ async def test_selection_with_compaction_and_a_change_of_provider(providers, ban
         Think("Hm."), Call("pay", '{"amount": 5}'), Call("search_tools", '{"query": "share an invoice"}', "call_2")
     )
     [request] = (await agent(first, 3000).resume("r")).pending
-    sent = [json.dumps(body) for body in first.bodies()]
-    assert "were removed" in sent[-1] and "Share one hotel" in sent[1]
+    sent = [each.raw.decode() for each in first.server.requests]
+    assert "were removed" in str(first.bodies(-1)) and "Share one hotel" in sent[1]
 
     await Runtime().approve(request.id, by="ana", arguments={"amount": 3})
     second.will_say(Call("read_result", '{"query": "Page 1."}'))
