@@ -6,6 +6,8 @@ import pytest
 from ferrule import console, temporal
 from ferrule.errors import FerruleError
 from ferrule.mcp import Server
+from ferrule.models import HostedModel
+from ferrule.models.local import LocalModel
 from ferrule.sandbox import python_tool
 from ferrule.store import open_store
 
@@ -17,6 +19,8 @@ from ferrule.store import open_store
         ("mcp", "mcp", lambda: Server("s", command="x")),
         ("postgres", "psycopg", lambda: open_store("postgresql://127.0.0.1:1/app")),
         ("sandbox", "pydantic_monty", python_tool),
+        ("bedrock", "botocore", lambda: HostedModel("bedrock:m")),
+        ("local", "torch", LocalModel),
         ("temporal", "temporalio", lambda: importlib.reload(temporal)),
     ],
 )

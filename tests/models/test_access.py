@@ -120,12 +120,6 @@ async def test_no_aws_credentials(providers, monkeypatch):
         await providers["bedrock"].ask()
 
 
-def test_bedrock_without_its_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "botocore", None)
-    with pytest.raises(UsageError, match=r"pip install .*\[bedrock\]"):
-        HostedModel("bedrock:m")
-
-
 @pytest.mark.parametrize(
     ("model", "advice"), [("antropic:m", "Did you mean 'anthropic'"), ("gpt-5", "PROVIDER:MODEL"), (5, "not a model")]
 )
