@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 from urllib.parse import quote, unquote
 
 import jiter
@@ -46,10 +47,11 @@ class SchemaValidator:
 
     def problems(self, data: Any, *, skip_unknown_keys: bool) -> Iterator[str]:
         is_explained = skip_unknown_keys
-        for path, error in self._errors("", data, ""):
-            if error.kind.name != "additionalProperties" or not skip_unknown_keys:
-                is_explained = True
-                yield f"{_place(error, path) or 'arguments'}: {_describe(error)}."
+        with contextlib.suppress(ValueError):  # A part that validation never reaches may be faulty.
+            for path, error in self._errors("", data, ""):
+                if error.kind.name != "additionalProperties" or not skip_unknown_keys:
+                    is_explained = True
+                    yield f"{_place(error, path) or 'arguments'}: {_describe(error)}."
         if not is_explained:
             yield "arguments: they do not fit the schema."
 
@@ -64,7 +66,7 @@ class SchemaValidator:
         if not isinstance(node := resolve(self._schema, f"#{quote(pointer)}"), dict):
             return
         own = {keyword: node[keyword] for keyword in _OWN_KEYWORDS if keyword in node}
-        yield from ((path, error) for error in jsonschema_rs.iter_errors(own, value))
+        yield from ((path, error) for error in jsonschema_rs.iter_errors(own, value, offline=True))
         for part in self._parts_in_place(pointer, node, value, sample):
             yield from self._errors(part, value, path, (*seen, pointer))
         for step, member in value.items() if isinstance(value, dict) else enumerate(value):
@@ -85,9 +87,13 @@ class SchemaValidator:
 
     def _part(self, pointer: str) -> Any:
         if pointer not in self._parts:
-            registry = jsonschema_rs.Registry([(_URI, self._schema)])
+            registry = jsonschema_rs.Registry([(_URI, self._schema)], retriever=_never_fetch)
             self._parts[pointer] = jsonschema_rs.validator_at(_URI, pointer, registry=registry, **self._options)
         return self._parts[pointer]
+
+
+def _never_fetch(uri: str) -> NoReturn:
+    raise ValueError(uri)
 
 
 def _sample(value: Any, depth: int = 2) -> Any:
