@@ -117,6 +117,11 @@ async def test_a_server_that_does_not_stream(provider, wire):
     assert (await provider.agent(weather).run("Weather?")).output == "Mild"
 
 
+async def test_space_before_a_stream_is_passed_over(provider, wire):
+    provider.server.script(wire.stream([b" " + b"".join([*wire.item(0, "Mild"), *wire.closing([], None)])]))
+    assert (await provider.ask()).text == "Mild"
+
+
 async def test_a_stream_without_end_is_given_up(provider, wire):
     first, delta = (
         wire.item(0, Call("f", "x" * 8000, piece=4000))[0],

@@ -127,6 +127,11 @@ def test_responses_items_that_appear_only_in_the_stream():
     assert read(RESPONSES, [*events[:-1], *RESPONSES.closing([], None)])[0] == read(RESPONSES, events)[0]
 
 
+def test_a_responses_fragment_that_is_not_text_gives_way_to_the_whole_arguments():
+    events = [event.replace(b'"delta": "{}"', b'"delta": 7') for event in RESPONSES.events(Call("f"))]
+    assert read(RESPONSES, events, streams_arguments=True)[0].calls[0].arguments == "{}"
+
+
 def test_the_echo_of_a_request_changes_nothing():
     echo = b'data: {"type":"response.created","response":{"instructions":"%b"}}\n\n' % (b"x" * 3000)
     assert read(RESPONSES, [echo, *RESPONSES.events("Words")])[0].text == "Words"

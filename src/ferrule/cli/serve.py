@@ -100,18 +100,15 @@ def _config(file: Path, search: bool | None) -> Config:
 
 def _service(config: Config, file: Path, port: int | None) -> Service:
     from ferrule.cli.loading import load_runtime
+    from ferrule.mcp.files import beside
     from ferrule.mcp.serving.assembly import assemble
 
     usual = default_path(file.resolve().parent)  # A client starts its servers in any folder.
     if not os.environ.get("FERRULE_STORE"):
         is_path = config.store and config.store != "memory" and "://" not in config.store
-        os.environ["FERRULE_STORE"] = str(_beside(file, config.store or "") if is_path else config.store or usual)
-    runtimes = [load_runtime(_beside(file, each)) for each in config.python]
+        os.environ["FERRULE_STORE"] = str(beside(file.parent, config.store or "") if is_path else config.store or usual)
+    runtimes = [load_runtime(beside(file.parent, each)) for each in config.python]
     return assemble(config, file, runtimes, partial(command_line, from_anywhere=True), port)
-
-
-def _beside(file: Path, name: str) -> Path:
-    return file.parent / Path(name).expanduser()
 
 
 async def _list_tools(service: Service) -> None:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from ferrule.errors import UsageError
 from ferrule.files import read_text
-from ferrule.text import Json
+from ferrule.text import Json, shorten
 
 T = TypeVar("T")
 
@@ -33,6 +33,15 @@ def parsed(path: Path, parse: Callable[[str], T]) -> T:
         raise UsageError(f"{path} is nested too deeply to be read.") from None
     except ValueError as error:  # Such as a number of thousands of digits.
         raise UsageError(f"{path}: {error}") from None
+
+
+def beside(folder: Path, name: str) -> Path:
+    """The path that a file in the folder names."""
+    try:
+        (path := folder / Path(name).expanduser()).resolve()
+    except (RuntimeError, ValueError, OSError) as error:  # Such as a home that nobody has, or a null character.
+        raise UsageError(f"{shorten(name, 100)!r} cannot be a path ({str(error).rstrip('.')}).") from None
+    return path
 
 
 def editors_json(text: str) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ferrule.errors import UsageError
 from ferrule.mcp.client import Server, Servers
-from ferrule.mcp.files import editors_json, parsed
+from ferrule.mcp.files import beside, editors_json, parsed
 from ferrule.mcp.options import ServerOptions
 from ferrule.mcp.variables import MissingValue, Variables, read_env_file, variable_for_input
 from ferrule.text import Json, did_you_mean
@@ -77,7 +77,7 @@ def configured(
     try:
         options = variables.expand(entry)
         if (env_file := options.pop("envFile", None)) and isinstance(options.setdefault("env", {}), dict):
-            options["env"] = read_env_file(folder / _from_home(str(env_file))) | options["env"]
+            options["env"] = read_env_file(beside(folder, str(env_file))) | options["env"]
     except MissingValue as error:
         raise MissingValue(f"Server {name!r}: {error}") from None
     for key in options.keys() & {"command", "args", "env", "cwd", "headers"}:

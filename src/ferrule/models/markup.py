@@ -14,7 +14,7 @@ from ferrule.models.messages import ToolCall
 _TAG = re.compile(r"<tool_call>|<\|tool_call\|>|\[TOOL_CALLS\]|<\|python_tag\|>|<function=(?P<name>[\w.-]{1,128})>")
 _JSON_CALL = (
     r'(?=[\s\[]*+\{\s*+(?:"type"\s*+:\s*+"function"\s*+,\s*+)?'
-    r'"name"\s*+:\s*+"(?P<tool>[^"]{1,128})"\s*+,\s*+"(?:arguments|parameters)")'
+    r'"name"\s*+:\s*+"(?P<tool>[^"<[]{1,128})"\s*+,\s*+"(?:arguments|parameters)")'
 )
 _BARE = re.compile(rf"\s*+(?:```(?:json)?)?{_JSON_CALL}")
 # These are noticed but never read: other families' formats, and a fenced call that may well be an example.

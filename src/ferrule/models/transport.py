@@ -66,7 +66,7 @@ class Endpoint:
                     )
                 if not has_begun:
                     # Some servers keep a whole response alive with leading spaces, and many mislabel what they send.
-                    if not (first := chunk.lstrip()[:1]):
+                    if not (first := (chunk := chunk.lstrip())[:1]):
                         continue
                     if first == b"<" and "html" in response.headers.get("Content-Type", ""):
                         raise ModelError("the server sent a web page. Check that the address is that of the API")

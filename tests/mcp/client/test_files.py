@@ -101,9 +101,10 @@ def test_a_server_that_cannot_start_here_is_left_out(puppet, tmp_path, caplog):
         (b'{"mcpServers": {"a": {"command": "x", "ferrule": {"trsut": "all"}}}}', "no key trsut"),
         (b'{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "'a' is there twice"),
         (b'{"mcpServers": {"a": {"command": "x", "timeout": ' + b"1" * 5000 + b"}}}", "4300 digits"),
+        (b'{"mcpServers": {"a": {"command": "x", "envFile": "\\u0000"}}}', "cannot be a path"),
         (b"[" * 100_000, "nested too deeply"),
     ],
-    ids=range(10),
+    ids=lambda value: ascii(value)[-20:],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, content, said):
     (tmp_path / "mcp.json").write_bytes(content)

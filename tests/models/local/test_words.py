@@ -25,6 +25,7 @@ def streamed(text: str, size: int) -> tuple[list[str], bool]:
         (f"<|python_tag|>{CALL}", "", True),
         ('Right. <function=weather>{"city": "Oslo"}', "Right.", True),
         (f" {CALL}", "", True),
+        ('{"type": "function", ' + CALL[1:], "", True),
         (f"```json\n[{CALL}]\n```", "", True),
         ("If a <b and x[i] then <b>bold</b> or <tool", "If a <b and x[i] then <b>bold</b> or <tool", False),
         ('{"name": "Ana", "age": 3}', '{"name": "Ana", "age": 3}', False),

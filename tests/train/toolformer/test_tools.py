@@ -52,6 +52,7 @@ def run(chosen, written, date=None, runtime=None):
         (double, "many", "invalid_arguments"),
         (convert, 'amount=2.5, to="EUR"', '(2.5,"EUR",false)'),
         (convert, '2.5, "EUR"', "invalid_arguments"),
+        pytest.param(convert, f"amount={'-' * 20_000}1", "invalid_arguments", id="too deep"),
         (convert, 'amount=1, amount=2, to="EUR"', "invalid_arguments"),
         (convert, 'amount=len("a"), to="EUR"', "invalid_arguments"),
         (convert, 'amount=1, to="EUR", dry=True', "invalid_arguments"),

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ferrule.errors import UsageError
+from ferrule.mcp.files import beside
 from ferrule.mcp.forms import key_of
 from ferrule.mcp.serving.adjustments import Adjustments
 from ferrule.mcp.serving.forms import Config, Restriction, ToolTable
@@ -61,7 +62,7 @@ def policy_of(config: Config, path: Path, inherited: Sequence[Policy]) -> Policy
 def _allowlists(given: Restriction, folder: Path) -> list[Allowlist]:
     found: list[Allowlist] = []
     if given.within:
-        found.append(Within(*(folder / Path(each).expanduser() for each in given.within)))
+        found.append(Within(*(beside(folder, each) for each in given.within)))
     if given.hosts:
         found.append(Hosts(*given.hosts))
     if given.one_of is not None:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from ferrule.errors import UsageError
 from ferrule.listening import is_loopback
 from ferrule.mcp import Server, Servers, load_servers
+from ferrule.mcp.files import beside
 from ferrule.mcp.server_list import configured
 from ferrule.mcp.serving.forms import Config
 from ferrule.mcp.variables import Variables
@@ -21,7 +22,7 @@ def upstreams_of(config: Config, path: Path, port: int | None) -> list[Servers]:
     try:
         if config.mcp_servers:
             additions = {name: Variables(folder, {}).expand(table) for name, table in additions.items()}
-            listed = load_servers(folder / Path(config.mcp_servers).expanduser(), additions)
+            listed = load_servers(beside(folder, config.mcp_servers), additions)
         own = {
             name: configured(name, table, folder)
             for name, table in tables.items()
@@ -40,5 +41,5 @@ def _is_this(server: Server, path: Path, port: int | None) -> bool:
     words, address = [str(each) for each in options.get("args", ())], urlsplit(options.get("url", ""))
     if address.hostname:
         return is_loopback(address.hostname) and port is not None and address.port == port
-    files = (Path(options.get("cwd", "."), each).resolve() for each in words if each.endswith(path.name))
+    files = (beside(Path(options.get("cwd", ".")), each).resolve() for each in words if each.endswith(path.name))
     return "serve" in words and path.resolve() in files

@@ -52,7 +52,7 @@ class ResponsesReader(EventReader):
         if kind == "response.output_text.delta":
             self._read_words(data.get("output_index", 0), data["delta"])
         elif kind == "response.function_call_arguments.delta":
-            self._by_index[data["output_index"]].draft.fragments.append(data["delta"])
+            self._by_index[data["output_index"]].draft.fragments.append(arguments_text(data["delta"]))
         elif kind == "response.output_item.added":
             self._read_item(data["output_index"], data["item"])
         elif kind == "response.output_item.done":
@@ -61,7 +61,7 @@ class ResponsesReader(EventReader):
             index = data["output_index"]
             draft = (self._by_id.get((index, data.get("item_id"))) or self._by_index[index]).draft
             if arguments := data["arguments"]:
-                draft.replace(arguments)
+                draft.replace(arguments_text(arguments))
                 draft.ended = True
         elif kind in _VERDICTS:
             self._read_verdict(data["response"], kind.removeprefix("response."))

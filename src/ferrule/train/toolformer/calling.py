@@ -57,7 +57,7 @@ class Caller:
         for written in inputs:
             try:
                 requests.append((written, {"name": name, "arguments": _arguments(self._tools[name], written)}))
-            except (SyntaxError, ValueError, TypeError):
+            except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):  # Or it is too deep for Python.
                 ended.append(Call(name, written, error="invalid_arguments"))
         for start in range(0, len(requests), size := runtime.limits.calls_per_step):
             batch = dict(requests[start : start + size])
