@@ -11,7 +11,7 @@ export DEMO_REQUEST = $(value REQUEST)
 
 MODEL_INSTALLED := $(if $(filter local local:%,$(MODEL)),.venv/local,.venv/base)
 
-.PHONY: demo trip-planner evidence-review support-desk test lint test-model test-browser test-cluster test-interop test-train servers chaos soak bench bench-database bench-temporal bench-injection
+.PHONY: demo trip-planner evidence-review support-desk test lint test-model test-browser test-cluster test-interop test-train servers chaos soak fuzz bench bench-database bench-temporal bench-injection
 
 demo: $(MODEL_INSTALLED)
 	@$(BIN)/ferrule run examples/demo/tools.py "$$DEMO_REQUEST" --model "$$MODEL"
@@ -56,6 +56,11 @@ test-train: .venv/dev .venv/train
 
 soak: .venv/dev
 	$(BIN)/python -m tests.soak $(ARGS)
+
+FUZZ ?= streams arguments markup configuration
+fuzz: .venv/dev
+	$(INSTALL) atheris
+	for target in $(FUZZ); do $(BIN)/python -m tests.fuzz $$target $(ARGS) || exit; done
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.overhead $(ARGS)
