@@ -17,7 +17,7 @@ from ferrule.sandbox import python_tool
 from ferrule.select import ToolIndex
 from ferrule.testing import ScriptedModel, call
 from tests.agent.context import many_tools
-from tests.helpers import verdicts
+from tests.helpers import Listed, verdicts
 from tests.models.conftest import providers  # noqa: F401
 from tests.models.wires import SIGNATURE, WIRES, Call, Think
 
@@ -28,14 +28,6 @@ PLAN = "note('before')\nprint(pay(5))\nnote('after')"
 @tool(effect="reversible", secrets=["KEY"])
 def send(to: Annotated[str, Destination()]) -> str:
     return "Sent."
-
-
-class Server:
-    def __init__(self, *tools):
-        self.tools = tools
-
-    async def list_tools(self):
-        return self.tools
 
 
 def office(tools, *turns, boss=(), own=None, **options):
@@ -119,7 +111,7 @@ async def test_a_cancel_there_repeats_no_write(during, then):
     assert (await second.runtime.pending(), len(await second.runtime.unsettled())) == ([], during == "write")
 
 
-@pytest.mark.parametrize("wrap", [list, lambda tools: [Server(*tools)]], ids=["listed", "toolset"])
+@pytest.mark.parametrize("wrap", [list, lambda tools: [Listed(*tools)]], ids=["listed", "toolset"])
 async def test_a_write_inside_is_reconciled_and_undone_with_what_it_ran_with(wrap):
     rooms = {}
 
@@ -146,7 +138,7 @@ async def test_a_write_inside_is_reconciled_and_undone_with_what_it_ran_with(wra
 
 async def test_no_write_follows_a_denial_in_a_sub_agents_toolset(bank):
     tidy = tool(lambda: "Deleted.", name="tidy", effect="reversible", approval="never")
-    agent = office([Server(bank.pay)], call("pay", amount=5), boss=[tidy], approver=lambda request: False)
+    agent = office([Listed(bank.pay)], call("pay", amount=5), boss=[tidy], approver=lambda request: False)
     assert verdicts((await agent.run("Go.")).outcomes) == ["ok", "skipped"]
 
 

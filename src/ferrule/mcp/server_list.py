@@ -43,7 +43,11 @@ def load_servers(
         options: More options, by a server's name, or under "*" for all.
         inputs: The values of `${input:NAME}`. By default, the environment variable of that name in capitals.
     """
-    path, options = Path(path).expanduser(), options or {}
+    return servers_in(Path(path).expanduser(), options or {}, inputs or {}, is_literal=True)
+
+
+def servers_in(path: Path, options: Mapping[str, Any], inputs: Mapping[str, str], *, is_literal: bool) -> Servers:
+    """Options that are not literal come from another file, and are read as if they stood in this one."""
     section = _section(parsed(path, editors_json))
     if section is None:
         raise UsageError(f'{path} lists no MCP servers. They go in an object under "mcpServers" or "servers".')
@@ -60,9 +64,10 @@ def load_servers(
             if entry.get("disabled") in (True, "true") or entry.get("enabled") in (False, "false"):
                 continue
             own |= _options(name, entry)
-            servers.append(configured(name, own, folder, inputs=defaults | dict(inputs or {}), more=given))
+            written, more = (own, given) if is_literal else (own | given, {})
+            servers.append(configured(name, written, folder, inputs={**defaults, **inputs}, more=more))
         except UsageError as error:
-            if not isinstance(error, MissingValue) or not (own | given)["optional"]:
+            if not isinstance(error, MissingValue) or (own | given)["optional"] is not True:
                 raise UsageError(f"{path}: {error}") from None
             logger.warning("%s Going on without it.", error)
             skipped[name] = own | given

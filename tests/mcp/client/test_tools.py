@@ -8,6 +8,8 @@ import pytest
 from ferrule import Agent, Runtime, tool
 from ferrule.errors import UsageError
 from ferrule.mcp import Server, ServerError, Servers
+from ferrule.mcp.forms import ServerTable
+from ferrule.mcp.options import ServerOptions
 from ferrule.testing import ScriptedModel, call
 from tests.mcp.client.puppets import READ, defined, names, outcome_of
 
@@ -212,6 +214,10 @@ def test_a_misspelt_name_is_an_error(puppet, options, said):
 def test_a_bad_option_is_named_at_once(options, said):
     with pytest.raises(UsageError, match=said):
         Server("s", **options)
+
+
+def test_each_option_has_a_form():
+    assert ServerTable.model_fields.keys() == ServerOptions.__annotations__.keys()
 
 
 def test_a_bad_definition_costs_only_its_own_tool(any_puppet, caplog):

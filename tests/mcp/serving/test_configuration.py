@@ -16,7 +16,7 @@ from ferrule.mcp.serving.forms import read_config
 from ferrule.mcp.serving.rules import tokens_of
 from ferrule.policy import Only, Provenance
 from ferrule.records import audit_trail
-from tests.helpers import Bank, until
+from tests.helpers import Bank, Listed, until
 from tests.mcp.serving.served import code, connected, listening, names, request_in, served, text
 
 PATH = Path("gateway.toml")
@@ -189,20 +189,10 @@ async def test_a_python_files_own_policy_holds():
         assert await names(bo) == []
 
 
-class Changing:
-    def __init__(self, tools=None):
-        self.tools = tools
-
-    async def list_tools(self):
-        if self.tools is None:
-            raise ConnectionRefusedError
-        return self.tools
-
-
 @pytest.mark.parametrize(("name", "joins"), [("pay", True), ("pai", False)])
 async def test_a_toolset_that_was_down_joins_if_the_configuration_fits(name, joins, monkeypatch, caplog):
     monkeypatch.setattr(shelf, "backoff", lambda *_, **__: 0)
-    bank, late, heard = Bank(), Changing(), []
+    bank, late, heard = Bank(), Listed(is_down=True), []
 
     async def hear(message):
         heard.append(message.method)
@@ -212,7 +202,7 @@ async def test_a_toolset_that_was_down_joins_if_the_configuration_fits(name, joi
         connected(url, mode="legacy", message_handler=hear) as client,
     ):
         assert text(await client.call_tool("balance")) == "1000"
-        late.tools = [bank.pay]
+        late.tools, late.is_down = [bank.pay], False
         await until(lambda: heard if joins else "matches no tool" in caplog.text)
         assert code(await client.call_tool("pay", {"amount": 1})) == ("ok" if joins else "unknown_tool")
 
@@ -248,13 +238,14 @@ async def test_a_gateway_with_users_and_a_dead_upstream(monkeypatch):
     monkeypatch.setenv("WORD", "hello")
     Path("upstream.py").write_text(UPSTREAM)
     listed = {
-        "live": {"command": sys.executable, "args": ["upstream.py"], "env": {"GREETING": "${WORD}"}},
+        "live": {"command": sys.executable, "args": ["upstream.py"]},
         "itself": {"command": sys.executable, "args": ["-m", "ferrule", "serve", "gateway.toml"]},
     }
     Path("mcp.json").write_text(json.dumps({"mcpServers": listed}))
     PATH.write_text("""
         mcp_servers = "mcp.json"
         servers.live.rename = { send = "mail" }
+        servers.live.env.GREETING = "${WORD} ${BO_TOKEN}"
         servers.dead.command = "./no-such-program"
         tools.live__greet.effect = "read"
         tools.live__crash.effect = "reversible"
@@ -267,11 +258,11 @@ async def test_a_gateway_with_users_and_a_dead_upstream(monkeypatch):
         assert "'dead' is not available" in said and "Token" not in said
         async with connected(url, ANA) as ana, connected(url, BO, mode="legacy") as bo:
             assert (await names(ana), await names(bo)) == (["live__crash", "live__greet", "mail"], ["live__greet"])
-            assert text(await bo.call_tool("live__greet")) == "hello"
+            assert text(await bo.call_tool("live__greet")) == "hello [secret]"
             assert code(await bo.call_tool("mail")) == "unknown_tool"
             await Runtime().approve(request_in(await ana.call_tool("mail")), by="ana")
             assert text(await ana.call_tool("mail")) == "sent"
             assert code(await ana.call_tool("live__crash")) == "unknown"
-            assert text(await bo.call_tool("live__greet")) == "hello"
+            assert text(await bo.call_tool("live__greet")) == "hello [secret]"
     calls = [(each.who, each.tool) for each in await audit_trail(Runtime().store) if each.action == "call"]
     assert {("bo", "live__greet"), ("ana", "mail"), ("ana", "live__crash")} <= set(calls)

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from ferrule.errors import UsageError
 from ferrule.listening import is_loopback
-from ferrule.mcp import Server, Servers, load_servers
+from ferrule.mcp import Server, Servers
 from ferrule.mcp.files import beside
-from ferrule.mcp.server_list import configured
+from ferrule.mcp.server_list import configured, servers_in
 from ferrule.mcp.serving.forms import Config
-from ferrule.mcp.variables import Variables
 
 
 def upstreams_of(config: Config, path: Path, port: int | None) -> list[Servers]:
     """A table with no command and no url adds options to the server of that name in `mcp_servers`."""
     folder, listed, tables = path.absolute().parent, Servers([]), config.servers
-    additions: dict[str, Any] = {name: table for name, table in tables.items() if not table.keys() & {"command", "url"}}
+    additions = {name: table for name, table in tables.items() if not table.keys() & {"command", "url"}}
     try:
         if config.mcp_servers:
-            additions = {name: Variables(folder, {}).expand(table) for name, table in additions.items()}
-            listed = load_servers(beside(folder, config.mcp_servers), additions)
+            listed = servers_in(beside(folder, config.mcp_servers), additions, {}, is_literal=False)
         own = {
             name: configured(name, table, folder)
             for name, table in tables.items()
