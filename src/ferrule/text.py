@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ Json: TypeAlias = dict[str, Any]
 
 UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """For a regular expression's brackets: Thai, Japanese and Chinese, which put no spaces between words."""
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def encodable(text: str) -> str:
@@ -39,6 +41,13 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def seconds(text: str) -> float:
+    """A length of time, as people write it."""
+    if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", str(text).strip().lower())):
+        raise ValueError(f"{text!r} is not a length of time. Write it as 90s, 15m, 12h, 30d or 2w.")
+    return float(match[1]) * _SECONDS[match[2]]
 
 
 def digest(data: bytes) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -39,13 +38,6 @@ class Output:
         self._before = Report.load(self.baseline) if self.baseline else None
         if self.html:
             require_replaceable(self.html, "a page", "<!doctype html>")
-
-    @classmethod
-    def take(cls, options: dict[str, Any], **fixed: Any) -> Output:
-        """From a command's options, leaving those that are the evaluation's."""
-        return cls(
-            **{each.name: options.pop(each.name) for each in dataclasses.fields(cls) if each.name in options}, **fixed
-        )
 
     def watch(self, evaluate: Callable[..., Report], *arguments: Any, **options: Any) -> Report:
         meter = Meter()

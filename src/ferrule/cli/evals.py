@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import collections
-import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ferrule import Agent
 from ferrule.cli.loading import agent_for, load_emulated, share_local_models, tools_in
 from ferrule.cli.options import (
     FILE,
+    FileFirstGroup,
     combined,
     emulate_option,
     emulator_option,
@@ -24,19 +25,17 @@ from ferrule.cli.options import (
     tools_file,
     user_option,
 )
+from ferrule.cli.stores import existing
+from ferrule.cli.terminal import console, say
 from ferrule.errors import UsageError
+from ferrule.policy.rules import matches
+from ferrule.text import did_you_mean
 
 if TYPE_CHECKING:
-    from ferrule import Agent
+    from ferrule.cli.eval_output import Output
 
 
-class _RunsByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_run = args and args[0] not in ctx.help_option_names and not args[0].isidentifier()
-        return super().parse_args(ctx, ["run", *args] if is_run else args)
-
-
-@click.group(cls=_RunsByDefault)
+@click.group(cls=FileFirstGroup)
 def eval() -> None:
     """Measure how well a model uses tools. `ferrule eval FILE CASES` is short for `ferrule eval run FILE CASES`.
 
@@ -119,11 +118,10 @@ def run(
     distractors: Path | None,
     **options: Any,
 ) -> None:
-    """Run the CASES (YAML or JSON Lines) with the tools in FILE. No write runs unless --write names it."""
-    from ferrule.cli.eval_output import Output
+    """Run the CASES (YAML, JSON or JSON Lines) with the tools in FILE. No write runs unless --write names it."""
     from ferrule.evals import evaluate_sync
 
-    output, chosen = Output.take(options), _chosen(cases, only)
+    output, chosen = _output(options), _chosen(cases, only)
     agent = agent_for(load_emulated(file, options), model, {"steps": steps}, instructions)
 
     def afresh() -> Agent[Any]:
@@ -145,10 +143,9 @@ def run(
 @_output_options
 def bfcl(folder: Path, model: str | None, categories: tuple[str, ...], limit: int | None, **options: Any) -> None:
     """Score a model on the files of the Berkeley Function Calling Leaderboard in FOLDER."""
-    from ferrule.cli.eval_output import Output
     from ferrule.evals.bfcl import evaluate_sync, load
 
-    output, seen, cases = Output.take(options), collections.Counter[str](), []
+    output, seen, cases = _output(options), collections.Counter[str](), []
     for case in load(folder, categories):
         seen[case.category] += 1
         if limit is None or seen[case.category] <= limit:
@@ -163,8 +160,6 @@ def bfcl(folder: Path, model: str | None, categories: tuple[str, ...], limit: in
 @store_option
 def case(run_id: str, path: Path | None, name: str | None) -> None:
     """Turn a recorded run into a case that expects the same calls, and that can be replayed."""
-    from ferrule.cli.stores import existing
-    from ferrule.cli.terminal import console, say
     from ferrule.evals import case_from_run_sync
     from ferrule.evals.files import add_case, dump_case
 
@@ -173,10 +168,8 @@ def case(run_id: str, path: Path | None, name: str | None) -> None:
         console().file.write(dump_case(made, as_yaml=True))
     else:
         add_case(path, made)
-        say(
-            f"Added {made.id} to {path}. It holds the run's prompt and results, so look before you commit it.",
-            stderr=True,
-        )
+        caution = "It holds the run's prompt and results, so look before you commit it."
+        say(f"Added {made.id} to {path}. {caution}", stderr=True)
 
 
 @eval.command()
@@ -188,16 +181,14 @@ def case(run_id: str, path: Path | None, name: str | None) -> None:
 @json_option
 def replay(file: Path, recorded: str, only: tuple[str, ...], **options: Any) -> None:
     """Play recorded runs again on the tools in FILE, with no model, and show what now goes differently."""
-    from ferrule.cli.eval_output import Output
-    from ferrule.cli.stores import existing
     from ferrule.evals import case_from_run_sync, replay_sync
     from ferrule.evals.replays import replaying_agent
 
     def afresh() -> Agent[Any]:
         return replaying_agent(_load_again(file, options))
 
-    output, agent = Output.take(options, at_least={"accuracy": 1}), replaying_agent(load_emulated(file, options))
-    if Path(recorded).is_file() or Path(recorded).suffix.lower() in (".yaml", ".yml", ".jsonl"):
+    output, agent = _output(options, at_least={"accuracy": 1}), replaying_agent(load_emulated(file, options))
+    if Path(recorded).is_file() or Path(recorded).suffix.lower() in (".yaml", ".yml", ".json", ".jsonl"):
         cases = _chosen(Path(recorded), only)
     else:
         cases = [case_from_run_sync(recorded, store=existing(agent.runtime.store))]
@@ -211,10 +202,9 @@ def replay(file: Path, recorded: str, only: tuple[str, ...], **options: Any) -> 
 @json_option
 def compare(before: Path, after: Path, **options: Any) -> None:
     """Compare two saved results, on the cases that are the same in both."""
-    from ferrule.cli.eval_output import Output
     from ferrule.evals import Report
 
-    Output.take(options, baseline=before).finish(Report.load(after), only_comparison=True)
+    _output(options, baseline=before).finish(Report.load(after), only_comparison=True)
 
 
 @eval.command()
@@ -222,16 +212,20 @@ def compare(before: Path, after: Path, **options: Any) -> None:
 @_output_options
 def show(result: Path, **options: Any) -> None:
     """Show a saved result again, check it against thresholds, or make its page."""
-    from ferrule.cli.eval_output import Output
     from ferrule.evals import Report
 
-    Output.take(options).finish(Report.load(result))
+    _output(options).finish(Report.load(result))
+
+
+def _output(options: dict[str, Any], **fixed: Any) -> Output:
+    """From a command's options, leaving those that are the evaluation's."""
+    from ferrule.cli.eval_output import Output
+
+    return Output(**{name: options.pop(name) for name in Output.__annotations__ if name in options}, **fixed)
 
 
 def _chosen(path: Path, patterns: tuple[str, ...]) -> list[Any]:
     from ferrule.evals import load_cases
-    from ferrule.policy.rules import matches
-    from ferrule.text import did_you_mean
 
     cases, wanted = load_cases(path), set()
     for pattern in patterns:
@@ -244,6 +238,5 @@ def _chosen(path: Path, patterns: tuple[str, ...]) -> list[Any]:
 
 def _load_again(file: Path, options: dict[str, Any]) -> Any:
     """It gives a case its own copy of what the tools keep in memory. Any warning was shown the first time."""
-    sys.path[:] = dict.fromkeys(sys.path)  # Each import of the file adds its folder, which slows all others.
     with warnings.catch_warnings(action="ignore"):
         return load_emulated(file, options)

@@ -137,7 +137,7 @@ def _import(path: Path) -> types.ModuleType:
     root, parts = path.parent, [path.stem]
     while (root / "__init__.py").is_file():  # In a package, so that its relative imports work.
         root, parts = root.parent, [root.name, *parts]
-    sys.path[:0] = map(str, dict.fromkeys([root, path.parent] if len(parts) == 1 else [root]))
+    sys.path[:] = dict.fromkeys([str(root), *sys.path])
     name = ".".join(parts)
     if name in sys.modules or name in sys.stdlib_module_names:
         name = f"{name}_tools"

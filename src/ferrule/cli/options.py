@@ -14,10 +14,10 @@ from typing import Any
 import click
 import jiter
 
-from ferrule.durations import seconds as seconds
 from ferrule.errors import StoreError
 from ferrule.store import Store, open_store
 from ferrule.store.location import default_path
+from ferrule.text import seconds as seconds
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -83,6 +83,14 @@ def command_line(store: Store, *words: object, from_anywhere: bool = False) -> s
         is_named = "://" in str(store) and (from_anywhere or not _is_inherited(store))
     elsewhere = ("--store", store) if is_named else ()
     return shlex.join(["ferrule", *map(str, (*words, *elsewhere))])
+
+
+class FileFirstGroup(click.Group):
+    """A file in the place of a command is for the first command."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_file = args and args[0] not in ctx.help_option_names and not args[0].isidentifier()
+        return super().parse_args(ctx, [next(iter(self.commands)), *args] if is_file else args)
 
 
 def combined(*options: Decorator) -> Decorator:

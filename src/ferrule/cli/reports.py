@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 import time
-from typing import IO, get_args
+from typing import IO, Any, get_args
 
 import click
 
 from ferrule import records
-from ferrule.cli.options import json_option, since_option, store_option, whose_option
+from ferrule.cli.options import combined, json_option, since_option, store_option, whose_option
 from ferrule.cli.stores import existing, existing_or_empty
 from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import call_line, counted, duration, moment, print_json, say
@@ -18,23 +18,22 @@ from ferrule.files import LARGEST_FILE, bounded_lines
 from ferrule.records.costs import Grouping
 from ferrule.runtime.journal import ANYONE
 
-_run_option = click.option("--run", "run_id", metavar="RUN_ID", help="Only this run.")
+_scope_options = combined(whose_option, since_option, store_option)
+_listing_options = combined(
+    click.option("--run", "run_id", metavar="RUN_ID", help="Only this run."), _scope_options, json_option
+)
 
 
-def _start(since: float | None) -> float:
-    return 0 if since is None else time.time() - since
+def _scope(user: str | None, since: float | None, **more: Any) -> dict[str, Any]:
+    return {"user": user or ANYONE, "since": 0 if since is None else time.time() - since, **more}
 
 
 @click.command()
 @click.option("--by", type=click.Choice(get_args(Grouping)), default="tool", show_default=True, help="The grouping.")
-@_run_option
-@whose_option
-@since_option
-@store_option
-@json_option
-def costs(by: Grouping, run_id: str | None, user: str | None, since: float | None, as_json: bool) -> None:
+@_listing_options
+def costs(by: Grouping, as_json: bool, **scope: Any) -> None:
     """Show what runs cost. Tokens on schemas and results are estimated from their size."""
-    found = records.costs_sync(existing_or_empty(), by, run_id=run_id, user=user or ANYONE, since=_start(since))
+    found = records.costs_sync(existing_or_empty(), by, **_scope(**scope))
     if as_json:
         print_json(found)
         return
@@ -59,14 +58,10 @@ def audit() -> None:
 
 
 @audit.command("list")
-@_run_option
-@whose_option
-@since_option
-@store_option
-@json_option
-def list_(run_id: str | None, user: str | None, since: float | None, as_json: bool) -> None:
+@_listing_options
+def list_(as_json: bool, **scope: Any) -> None:
     """Show who did what, when, why and on whose approval."""
-    entries = records.audit_trail_sync(existing_or_empty(), run_id=run_id, user=user or ANYONE, since=_start(since))
+    entries = records.audit_trail_sync(existing_or_empty(), **_scope(**scope))
     if as_json:
         print_json(entries)
         return
@@ -86,12 +81,10 @@ def list_(run_id: str | None, user: str | None, since: float | None, as_json: bo
 
 
 @audit.command()
-@whose_option
-@since_option
-@store_option
-def export(user: str | None, since: float | None) -> None:
+@_scope_options
+def export(**scope: Any) -> None:
     """Print every event with its seal, as JSON Lines. Keep the file where the store's writers cannot reach it."""
-    records.export_sync(existing(), sys.stdout.write, user=user or ANYONE, since=_start(since))
+    records.export_sync(existing(), sys.stdout.write, **_scope(**scope))
 
 
 @audit.command()

@@ -12,15 +12,8 @@ import jiter
 from ferrule import Agent, Tool
 from ferrule.bridge import run_sync
 from ferrule.cli.asking import ask, say_how_to_answer
-from ferrule.cli.loading import (
-    SERVER_SUFFIXES,
-    holds_definitions,
-    load,
-    load_defined_tools,
-    load_runtime,
-    warnings_said,
-)
-from ferrule.cli.options import assignments, json_option, store_option, tools_file, user_option
+from ferrule.cli.loading import holds_definitions, load, load_defined_tools, load_runtime, warnings_said
+from ferrule.cli.options import FileFirstGroup, assignments, json_option, store_option, tools_file, user_option
 from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import PAUSED, counted, print_json, say
 from ferrule.cli.watch import watching
@@ -30,13 +23,7 @@ from ferrule.select import ToolIndex
 from ferrule.select.embedding import has_extra
 
 
-class _ListByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_file = args and args[0].lower().endswith((".py", *SERVER_SUFFIXES))
-        return super().parse_args(ctx, ["list", *args] if is_file else args)
-
-
-@click.group(cls=_ListByDefault)
+@click.group(cls=FileFirstGroup)
 def tools() -> None:
     """List a file's tools, print their schemas, search them, or call one by hand."""
 

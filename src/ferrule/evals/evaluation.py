@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, Unpack
@@ -22,7 +23,7 @@ from ferrule.evals.preflight import Preflight, require_tools, require_unique_ids
 from ferrule.evals.recordings import recorded_stubs
 from ferrule.evals.report import Report
 from ferrule.evals.results import CallResult, CaseResult
-from ferrule.evals.runner import Job, RunOptions, describe, require_count, run_jobs
+from ferrule.evals.runner import RunOptions, describe, require_count, run_jobs
 from ferrule.evals.trace import by_name
 from ferrule.evals.trial import Player, Trial
 from ferrule.evals.verdicts import Check, Examiner
@@ -76,8 +77,7 @@ evaluate_sync = sync(evaluate)
 def read_cases(cases: Cases) -> list[Case]:
     given = load_cases(cases) if isinstance(cases, str | os.PathLike) else [cases] if isinstance(cases, Case) else cases
     listed = [
-        case if isinstance(case, Case) else parse_case(case, functools.partial(lambda n, at: f"Case {n}", number))
-        for number, case in enumerate(given, 1)
+        case if isinstance(case, Case) else parse_case(case, f"Case {number}") for number, case in enumerate(given, 1)
     ]
     if not listed:
         raise UsageError("There are no cases to evaluate.")
@@ -110,21 +110,12 @@ class Evaluation:
         agent, tools = await self._agent()
         self._prepare(cases, tools)
         require_count("repeats", repeats := self._options.get("repeats", 1))
-        fingerprint = Fingerprinter(reads_code=True)
         # Those that change which results there are, but not what any of them is, are left out.
         unfelt = {*RunOptions.__annotations__, "repeats", "distractor_counts", "emulator", "judge"}
         settings = {name: value for name, value in self._options.items() if name not in unfelt}
-        common = functools.cache(lambda: fingerprint(type(self), agent, tools, settings, self._emulator, self._judge))
-        jobs = [
-            Job(
-                functools.partial(lambda *own: fingerprint(common(), *own), case, count, repeat),
-                functools.partial(self._result, case, count, repeat),
-            )
-            for count in self._distractors.counts
-            for case in cases
-            for repeat in range(repeats)
-        ]
-        return await run_jobs(self._model_name(agent), jobs, self._options, one_at_a_time=bool(self._writes))
+        shared, name = (type(self), agent, tools, settings, self._emulator, self._judge), self._model_name(agent)
+        jobs = list(itertools.product(self._distractors.counts, cases, range(repeats)))
+        return await run_jobs(name, jobs, self._result, shared, self._options, one_at_a_time=bool(self._writes))
 
     async def _agent(self) -> tuple[Agent[Any], Tools]:
         if isinstance(self._subject, Agent):
@@ -159,7 +150,8 @@ class Evaluation:
     def _check(self, case: Case, preflight: Preflight) -> None:
         preflight.check(case)
 
-    async def _result(self, case: Case, distractors: int, repeat: int) -> CaseResult:
+    async def _result(self, job: tuple[int, Case, int]) -> CaseResult:
+        distractors, case, repeat = job
         digest = Fingerprinter(reads_code=False)(case.model_copy(update={"tags": []}))
         result = CaseResult(case.id, digest, "\n\n".join(case.prompt), case.tags, repeat, distractors)
         player = await self._set_up(case, distractors)

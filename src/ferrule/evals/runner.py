@@ -7,20 +7,23 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypedDict, TypeVar
+from typing import TypedDict, TypeVar
 
 import pydantic
 
 from ferrule.errors import FerruleError, ModelError, UsageError
+from ferrule.evals.fingerprints import Fingerprinter
 from ferrule.evals.report import Report
 from ferrule.evals.results import CaseResult
 from ferrule.files import require_replaceable, write_text
 from ferrule.text import encodable, one_line
 
 T = TypeVar("T")
+Job = TypeVar("Job")
+
 _HOPELESS = 16
 """After so many errors and no verdict, the fault is not in the cases."""
 
@@ -42,12 +45,6 @@ class RunOptions(TypedDict, total=False):
     """Where the report is saved. After an interruption, the same evaluation with the same `out` resumes."""
     on_progress: Callable[[Progress], None] | None
     """Told at the start, and after each case."""
-
-
-class Job(NamedTuple):
-    fingerprint: Callable[[], str]
-    """Of all that its result depends on."""
-    run: Callable[[], Awaitable[CaseResult]]
 
 
 def describe(error: BaseException) -> str:
@@ -87,29 +84,41 @@ async def side_by_side(do: Callable[[T], Awaitable[None]], items: Sequence[T], c
         raise group.exceptions[0] from None
 
 
-async def run_jobs(model: str, jobs: Sequence[Job], options: RunOptions, *, one_at_a_time: bool = False) -> Report:
+async def run_jobs(
+    model: str,
+    jobs: Sequence[Job],
+    run: Callable[[Job], Awaitable[CaseResult]],
+    shared: object,
+    options: RunOptions,
+    *,
+    one_at_a_time: bool = False,
+) -> Report:
+    """A result is reused only if its job and `shared` are unchanged, so they must hold all that it depends on."""
     out, tell = options.get("out"), options.get("on_progress") or (lambda progress: None)
     concurrency = concurrency_for(model, options.get("concurrency"), one_at_a_time=one_at_a_time)
     if out:
         require_replaceable(Path(out), "a saved evaluation", r'\{\s*"format"')
-    keys = [job.fingerprint() if out else "" for job in jobs]
+        write_text(partial_path(out), "", mode="a")  # So that a folder which cannot be written costs no request.
+    fingerprint = Fingerprinter(reads_code=True)
+    common = fingerprint(shared) if out else ""
+    keys = [common and fingerprint(common, job) for job in jobs]
     earlier = _read_finished(partial_path(out)) if out else {}
     results = {at: earlier[key] for at, key in enumerate(keys) if key in earlier}
     progress = Progress(len(jobs), len(results), sum(each.passed for each in results.values()), len(results))
     tell(dataclasses.replace(progress))
 
     async def work(at: int) -> None:
-        results[at] = progress.latest = result = await jobs[at].run()
+        results[at] = progress.latest = result = await run(jobs[at])
         progress.done, progress.passed = progress.done + 1, progress.passed + result.passed
-        if result.error is None:  # So that a case is tried again after an outage.
-            keep(keys[at], result)
+        if out and result.error is None:  # So that a case is tried again after an outage.
+            # Each line starts with its own break, in case the one before it was torn.
+            write_text(partial_path(out), f"\n{json.dumps([keys[at], dataclasses.asdict(result)])}", mode="a")
         tell(dataclasses.replace(progress))
         is_checkpoint = progress.done - progress.resumed == _HOPELESS and progress.done < len(jobs)
         if is_checkpoint and sum(each.error is not None for each in results.values()) == _HOPELESS:
             raise ModelError(f"The first {_HOPELESS} cases could not be run, so the rest were not. {result.error}")
 
-    with _keeping(out) as keep:
-        await side_by_side(work, [at for at in range(len(jobs)) if at not in results], concurrency)
+    await side_by_side(work, [at for at in range(len(jobs)) if at not in results], concurrency)
     report = Report(model, [results[at] for at in range(len(jobs))])
     if out:
         report.save(out)
@@ -124,17 +133,3 @@ def _read_finished(path: Path) -> dict[str, CaseResult]:
         with contextlib.suppress(ValueError):  # The process died in mid-line.
             finished.append(reader.validate_python(json.loads(line)))
     return dict(finished)
-
-
-@contextlib.contextmanager
-def _keeping(out: str | os.PathLike[str] | None) -> Iterator[Callable[[str, CaseResult], None]]:
-    if not out:
-        yield lambda key, result: None
-        return
-    if not (path := partial_path(out)).exists():
-        write_text(path, "")
-    with path.open("a", encoding="utf-8") as file:
-        # Each line starts with its own break, in case the one before it was torn.
-        yield lambda key, result: print(
-            f"\n{json.dumps([key, dataclasses.asdict(result)])}", end="", file=file, flush=True
-        )

@@ -21,9 +21,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from ferrule.durations import seconds
 from ferrule.errors import UsageError
-from ferrule.text import Json, did_you_mean, shorten, written
+from ferrule.text import Json, did_you_mean, seconds, shorten, written
 from ferrule.tools.labels import Amount, Destination, Free, Role, Target
 from ferrule.tools.tool import Approval, Effect, ToolOptions
 

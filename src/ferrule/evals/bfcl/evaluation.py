@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 import os
 import time
 from collections.abc import Sequence
@@ -13,11 +12,10 @@ from ferrule.bridge import sync
 from ferrule.errors import UsageError
 from ferrule.evals.bfcl.cases import BfclCase, load
 from ferrule.evals.bfcl.grading import Grade, grade
-from ferrule.evals.fingerprints import Fingerprinter
 from ferrule.evals.metrics import as_tallies
 from ferrule.evals.report import Report
 from ferrule.evals.results import CallResult, CaseResult, Failure
-from ferrule.evals.runner import Job, RunOptions, describe, run_jobs
+from ferrule.evals.runner import RunOptions, describe, run_jobs
 from ferrule.evals.statistics import Tally
 from ferrule.models import Model, Reply, resolve_model
 from ferrule.models.prices import cost_of
@@ -35,16 +33,8 @@ async def evaluate(
         raise UsageError("There are no cases to evaluate.")
     for case in listed:
         case.request()  # So that a bad schema is reported before any request is sent.
-    resolved, fingerprint = resolve_model(model), Fingerprinter(reads_code=True)
-    common = functools.cache(lambda: fingerprint(resolved))
-    jobs = [
-        Job(
-            functools.partial(lambda case: fingerprint(common(), _digest(case)), case),
-            functools.partial(_ask, resolved, case),
-        )
-        for case in listed
-    ]
-    return await run_jobs(resolved.name, jobs, options)
+    resolved, by_digest = resolve_model(model), {_digest(case): case for case in listed}
+    return await run_jobs(resolved.name, list(by_digest), lambda job: _ask(resolved, by_digest[job]), resolved, options)
 
 
 evaluate_sync = sync(evaluate)
