@@ -7,7 +7,6 @@
 kept, and filled only if it is empty. It exits with 1 if any request took 200 ms or more.
 """
 
-import argparse
 import contextlib
 import statistics
 import subprocess
@@ -18,6 +17,7 @@ from collections.abc import Iterator
 
 import requests
 
+from benchmarks.common import command, row, table
 from benchmarks.console.filling import LONG_AGENT, LONG_RUN, add_long_runs, fill
 from ferrule.bridge import run_sync
 from ferrule.console.guard import SESSION_HEADER
@@ -59,8 +59,8 @@ def pages(store: Store) -> dict[str, str]:
 @contextlib.contextmanager
 def started(location: str) -> Iterator[tuple[requests.Session, str, str]]:
     """A client, and the address and token of a console that has just printed its link."""
-    command = [sys.executable, "-m", "ferrule", "console", "--port", "0", "--store", location]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process, requests.Session() as http:
+    words = [sys.executable, "-m", "ferrule", "console", "--port", "0", "--store", location]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process, requests.Session() as http:
         try:
             url, _, token = process.stdout.readline().split()[-1].partition("/login#")
             http.trust_env = False
@@ -76,9 +76,9 @@ def measure(title: str, location: str, paths: dict[str, str]) -> float:
         http.headers[SESSION_HEADER] = http.post(f"{url}/login", {"token": token}).text
         for name, path in paths.items():
             rows[name] = [_milliseconds(http, url + path) for _ in range(REPEATS)]
-    print(f"\n| {title} | First, ms | Median | Longest |\n|---|--:|--:|--:|")
+    table(title, "First, ms", "Median", "Longest")
     for name, times in rows.items():
-        print(f"| {name} | {times[0]:.0f} | {statistics.median(times):.0f} | {max(times):.0f} |", flush=True)
+        row(name, *(round(ms) for ms in (times[0], statistics.median(times), max(times))))
     return max(map(max, rows.values()))
 
 
@@ -107,18 +107,9 @@ def report(location: str, runs: int) -> float:
     return max(longest, measure("All counted", location, pages(store)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.console", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--runs", type=int, default=100_000)
-    parser.add_argument("--store")
-    options = parser.parse_args()
+@command
+def main(runs: int = 100_000, store: str = "") -> bool:
     with tempfile.TemporaryDirectory() as folder:
-        longest = report(options.store or f"{folder}/journal.db", options.runs)
+        longest = report(store or f"{folder}/journal.db", runs)
     print(f"\nThe longest took {longest:.0f} ms. The target is under {TARGET_MS}.")
-    sys.exit(longest >= TARGET_MS)
-
-
-if __name__ == "__main__":
-    main()
+    return longest >= TARGET_MS

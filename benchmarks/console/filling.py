@@ -37,15 +37,13 @@ async def add_long_runs(store: Store) -> None:
     for first in range(0, 10_000, 10):
         await runtime.execute([call("get_order", order=f"B-{first + each}") for each in range(10)], run_id=LONG_RUN)
     turns = [call("search_policy", query=f"rule {number}") for number in range(999)]
-    agent = Agent(
-        PricedModel(shop, "openai:gpt-5", *turns, "Done."), shop.tools, store=store, limits=Limits(steps=1000)
-    )
+    agent = Agent(PricedModel("openai:gpt-5", *turns, "Done."), shop.tools, store=store, limits=Limits(steps=1000))
     await agent.run("Read every rule", run_id=LONG_AGENT)
 
 
 async def _sample(story: str) -> list[tuple[Event, bytes]]:
     store = open_store("memory")
-    _, result = await Shop(store).play(story, int(_SAMPLE[2:]), "web-chat")
+    result = await Shop(store).play(story, int(_SAMPLE[2:]), "web-chat")
     return [(event, jiter.to_json(event.data)) for event in await store.events(result.run_id)]
 
 

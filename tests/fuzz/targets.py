@@ -20,7 +20,6 @@ from yarl import URL
 
 import ferrule
 from ferrule import Runtime, Tool, ToolError, tool
-from ferrule.durations import seconds
 from ferrule.errors import Blocked, ModelError, StoreError, ToolDefinitionError, UsageError
 from ferrule.evals.files import dump_case, load_cases
 from ferrule.mcp import load_servers
@@ -39,6 +38,7 @@ from ferrule.models.providers import codec_for
 from ferrule.models.transport import Endpoint
 from ferrule.store import Event
 from ferrule.store.chain import entry_of
+from ferrule.text import seconds
 from ferrule.tools.arguments import parse_arguments
 from ferrule.train.toolformer import calling, decoding
 from tests.helpers import Bank

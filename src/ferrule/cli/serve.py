@@ -18,7 +18,7 @@ import click
 
 from ferrule.bridge import hosting_residents
 from ferrule.cli.options import command_line, login_name, store_option, tools_file
-from ferrule.cli.protocol_streams import take_standard_streams
+from ferrule.cli.streams import take_standard_streams
 from ferrule.cli.terminal import counted, say
 from ferrule.errors import UsageError
 from ferrule.extras import require_extra
