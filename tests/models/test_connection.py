@@ -75,6 +75,24 @@ async def test_servers_that_speak_oddly(head, expected):
     assert expected in str(said)
 
 
+@pytest.mark.parametrize("packet", [1, 30, 60, 10_000])
+async def test_chunks_may_be_split_anywhere_on_a_connection_that_is_reused(packet):
+    chunks = b"".join(b"%x\r\n%b\r\n" % (len(it), it) for it in [*chat_reply("HTTP/1.1 is old.").chunks, b""])
+    sent = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks
+
+    async def handle(reader, writer):
+        listener.close()
+        for _ in range(2):
+            await reader.readuntil(b"}}")
+            for start in range(0, len(sent), packet):
+                writer.write(sent[start : start + packet])
+                await asyncio.sleep(0)
+        writer.close()
+
+    listener, address = await serve(handle)
+    assert [await ask(base_url=f"http://{address}") for _ in range(2)] == ["HTTP/1.1 is old."] * 2
+
+
 async def test_plain_http_goes_through_the_proxy_unless_exempt(server, closed_port, monkeypatch):
     server.script(chat_reply("Proxied."))
     monkeypatch.setenv("http_proxy", server.url.replace("//", "//ana:pw@"))

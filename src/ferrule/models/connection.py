@@ -11,7 +11,7 @@ import functools
 import sys
 import urllib.request
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -28,14 +28,11 @@ _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = 
 
 
 class _Events(aiohttp.StreamReader):
-    """A body that takes the HTTP chunks of a packet as one. aiohttp's accounts of each took a sixth of a turn."""
+    """A body that takes the HTTP chunks of a packet as one. aiohttp is slow to keep its accounts of each."""
 
     __slots__ = ()
     _protocol: _Protocol
-
-    def begin_http_chunk_receiving(self) -> None: ...
-
-    def end_http_chunk_receiving(self) -> None: ...
+    begin_http_chunk_receiving = end_http_chunk_receiving = type(None)  # Does nothing, without a Python call.
 
     def feed_data(self, data: bytes, size: int = 0) -> bool:
         self._protocol.chunks.append(data)
@@ -51,6 +48,9 @@ class _Events(aiohttp.StreamReader):
 
 
 class _Protocol(ResponseHandler):
+    body: Any = None
+    """Of the latest response."""
+
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
         self.chunks: list[bytes] = []
@@ -61,12 +61,13 @@ class _Protocol(ResponseHandler):
             data = data[end:]
         super().data_received(data)
         if self.chunks:
-            self._events.end_packet()
+            self.body.end_packet()
 
     def feed_data(self, data: tuple[RawResponseMessage, aiohttp.StreamReader], size: int = 0) -> None:
         head, body = data
+        self.body = body
         if head.chunked and not head.compression and type(body) is aiohttp.StreamReader and not body.total_bytes:
-            body.__class__, self._events = _Events, cast("_Events", body)  # The parser takes no class of ours.
+            body.__class__ = _Events  # The parser takes no class of ours.
             body.set_read_chunk_size(sys.maxsize)  # It is read as fast as it comes, so it need never pause.
         super().feed_data(data, size)
 
@@ -107,12 +108,13 @@ class Route:
         request = self._request = self._request or self._template(loop)
         connection = await _pools[loop][0].connect(request, [], _CONNECTING)
         try:
-            if (protocol := connection.protocol) is None or protocol.transport is None:
+            if not isinstance(protocol := connection.protocol, _Protocol) or protocol.transport is None:
                 raise aiohttp.ServerDisconnectedError
             known, head = self._head
             if headers is not known:
                 self._head = (headers, head := _head(request, headers))
-            protocol.set_response_params(read_until_eof=True)
+            if type(protocol.body) is not _Events:  # Or the parser has never paused, and is as good as new.
+                protocol.set_response_params(read_until_eof=True)
             protocol.transport.write(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body))
             response, content = await protocol.read()
             while response.code < 200:
