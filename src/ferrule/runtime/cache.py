@@ -11,7 +11,7 @@ from ferrule.runtime.hooks import check_failed
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.results import is_good, scrub
 from ferrule.runtime.run import Call
-from ferrule.runtime.stamps import stamp_of_function, stamp_of_value
+from ferrule.runtime.stamps import stamp_of_value
 from ferrule.store.events import Cached
 from ferrule.text import Json, digest
 from ferrule.tools import Context
@@ -35,8 +35,7 @@ def _key(call: Call, context: Context | None) -> str:
         # The caller's own objects may decide the result, unless the canonical form says what about them does.
         depends = tool.signature.contexts and not (canonical and canonical.wants_context)
         scope = [run.user, stamp_of_value(run.deps) if depends else None, context and context.secrets]
-    labels = (() in tool.result_labels.trusted, sorted(tool.result_labels.secret))  # An entry keeps its own.
-    return digest(f"{stamp_of_function(tool.function)!r} {tool.fingerprint} {labels} {scope!r} {identity}".encode())
+    return digest(f"{call.entry.stamp} {scope!r} {identity}".encode())
 
 
 def _canonical(call: Call, form: object) -> object:

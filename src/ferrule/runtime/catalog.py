@@ -16,6 +16,7 @@ from ferrule.models import Offer, ToolSpec
 from ferrule.names import wire_name
 from ferrule.policy.policy import Policy, ToolRules
 from ferrule.runtime.composite import Composite
+from ferrule.runtime.stamps import stamp_of_function
 from ferrule.text import did_you_mean, nearest, shorten
 from ferrule.tools import Tool
 
@@ -28,7 +29,7 @@ class Builtin(Tool[..., Any]):
     reads_results = finds_tools = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     tool: Tool[..., Any]
     rules: ToolRules
@@ -37,6 +38,12 @@ class Entry:
     is_metered: bool
     is_builtin: bool
     """Ferrule's own tools touch nothing outside the run, so the policy does not apply to them."""
+
+    @functools.cached_property
+    def stamp(self) -> str:
+        """Equal for tools that can share cached results. Those keep their labels, so the labels count."""
+        tool, labels = self.tool, self.tool.result_labels
+        return f"{stamp_of_function(tool.function)!r} {tool.fingerprint} {() in labels.trusted, sorted(labels.secret)}"
 
 
 class Catalog:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
-import random
+import os
 import time
+from collections.abc import Sequence
 
 from ferrule.bridge import detach
 from ferrule.errors import StoreError, ToolError
+from ferrule.policy import RateLimit
 from ferrule.runtime.composite import Composite
 from ferrule.runtime.run import Call
 from ferrule.store.events import Quota
@@ -16,19 +19,22 @@ from ferrule.store.events import Quota
 _HELD_UP_SECONDS = 0.05
 """A call may start this long after its count. So it counts for that much longer, and the limit holds for starts too."""
 
-_tickets = random.SystemRandom()
-
 
 class OverBudget(ToolError):
     pass
 
 
-def quotas_for(call: Call) -> list[Quota]:
-    run = call.run
-    quotas = [rule.quota(run.user) for rule in call.entry.rules.rate_limits]
+def quotas_for(call: Call) -> Sequence[Quota]:
     is_irreversible = call.tool.effect in ("irreversible", "code") and not isinstance(call.tool, Composite)
-    if is_irreversible and (calls := run.limits.irreversible_per_minute):
-        quotas.append(Quota(f"irreversible {calls} {run.user!r}", calls, 60))
+    per_minute = call.run.limits.irreversible_per_minute if is_irreversible else None
+    return _quotas(call.run.user, per_minute, *call.entry.rules.rate_limits)
+
+
+@functools.lru_cache(256)
+def _quotas(user: str | None, per_minute: int | None, *rules: RateLimit) -> Sequence[Quota]:
+    quotas = [rule.quota(user) for rule in rules]
+    if per_minute:
+        quotas.append(Quota(f"irreversible {per_minute} {user!r}", per_minute, 60))
     # Each once, though a sub-agent and its caller may both have the rule.
     return [Quota(name, calls, seconds + _HELD_UP_SECONDS) for name, calls, seconds in dict.fromkeys(quotas)]
 
@@ -37,7 +43,7 @@ async def spend(call: Call, *, dry: bool = False) -> None:
     """Count the call. With `dry`, only see that it would fit, so that nobody is asked to approve it in vain."""
     run = call.run
     if quotas := quotas_for(call):
-        call.counted = None if dry else (_tickets.getrandbits(63), time.monotonic())
+        call.counted = None if dry else (int.from_bytes(os.urandom(8)) >> 1, time.monotonic())
         if full := await run.journal.store.spend(quotas, dry=dry, ticket=call.counted[0] if call.counted else 0):
             raise _rate_limited(call, *full)
     if (price := call.tool.price) or call.tool.price_per_second:
