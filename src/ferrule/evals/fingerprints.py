@@ -14,7 +14,7 @@ from typing import Any
 import pydantic
 
 from ferrule.agent import Agent
-from ferrule.models import FallbackModel, HostedModel
+from ferrule.models import FallbackModel
 from ferrule.text import digest
 from ferrule.tools import Tool
 from ferrule.tools.tool import ToolOptions
@@ -79,6 +79,8 @@ def _bound_values(function: Any) -> list[Any]:
 
 def _parts(value: Any) -> Any:
     """What matters of the kinds of object that also hold caches, connections or a record of their use."""
+    from ferrule.models import HostedModel  # It brings aiohttp, for which a command's help should not wait.
+
     if isinstance(value, Tool):
         options = {name: getattr(value, name, None) for name in ToolOptions.__annotations__}
         within = [getattr(value, "agent", None), getattr(value, "inner", ())]
