@@ -112,8 +112,6 @@ class Ending:
     def _result(self, status: Any, *, shows_text: bool = False) -> Result[Any]:
         text = self.shown(self.text) if shows_text or not self._run.setup.policy.guards_output else ""
         journal = self._run.journal
-        result: Result[Any] = Result(
-            status, journal.run_id, self._run.spending.catch_up().usage, text, self.outcomes, self.warnings
-        )
+        result: Result[Any] = Result(status, journal.run_id, journal.bill.usage, text, self.outcomes, self.warnings)
         result.saw_untrusted = journal.trail.is_steered
         return result

@@ -21,7 +21,6 @@ from ferrule.runtime.hooks import learn_declared_secrets
 from ferrule.runtime.progress import CallFinished, CallProgress, CallStarted
 from ferrule.runtime.results import render
 from ferrule.runtime.run import Call, Run
-from ferrule.runtime.spending import Spending
 from ferrule.text import shorten, written
 from ferrule.tools.tool import Tool, ToolOptions
 
@@ -114,7 +113,7 @@ class SubAgent(Composite):
         outer, own = run.limits, self.agent.limits
         allowed = {field.name: getattr(outer, field.name) for field in dataclasses.fields(Limits)}
         allowed |= {"window": None, "seconds": None}  # It has its own model, and its caller's clock runs anyway.
-        spent, mine = run.spending.catch_up(), Spending(run.journal.within(key), outer).catch_up()
+        spent, mine = run.journal.bill, run.journal.within(key).bill
         if outer.tokens is not None:
             allowed["tokens"] = max(math.ceil((outer.tokens - spent.tokens + mine.tokens) * self._share), 1)
         if outer.cost is not None:

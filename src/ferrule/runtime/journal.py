@@ -16,6 +16,7 @@ from ferrule.errors import NotFoundError, UsageError
 from ferrule.models import Reply, ToolCall
 from ferrule.policy.trail import Trail
 from ferrule.runtime.ledger import Ledger, Write
+from ferrule.runtime.spending import Bill
 from ferrule.store import Event, Store
 from ferrule.store.events import ONCE, Kind
 from ferrule.text import Json, shorten
@@ -72,9 +73,7 @@ class Journal:
         """The user's messages that were handed to `execute`."""
         self.scopes: dict[str, Scope] = {}
         self.drawn: Json = {}
-        self.tool_cost = 0.0
-        self.paid_replies: list[Json] = []
-        """Its model's, its summariser's, and those of every sub-agent under it."""
+        self.bill = Bill()
         self.updated = 0.0
         self.continuations: list[str] = []
         self._by_request: dict[str, Ask] = {}
@@ -242,9 +241,9 @@ class Journal:
                 self.drawn[key] = data["value"]
 
     def _charge(self, tool_cost: float, reply: Json | None = None) -> None:
-        self.tool_cost += tool_cost
+        self.bill.tool_cost += tool_cost
         if reply:
-            self.paid_replies.append(reply)
+            self.bill.replies.append(reply)
 
     def writes_within(self, call: str) -> list[Write]:
         writes = self.writes.of_call.items() if call in self.scopes else ()

@@ -17,7 +17,6 @@ from ferrule.runtime.journal import Journal
 from ferrule.runtime.leases import leased
 from ferrule.runtime.run import Run
 from ferrule.runtime.runtime import begin
-from ferrule.runtime.spending import Spending
 
 _LONGEST_WAIT = 30 * 24 * 3600
 """A request may never expire, but a timer must."""
@@ -51,7 +50,7 @@ async def result_of(agent: Agent[Any], journal: Journal) -> Result[Any]:
     if journal.is_over:
         return await take(agent, await _idle(agent, journal), None, {})  # Which gives the output its type.
     status = journal.status
-    result: Result[Any] = Result(status["status"], journal.run_id, Spending(journal, agent.limits).catch_up().usage)
+    result: Result[Any] = Result(status["status"], journal.run_id, journal.bill.usage)
     for step, record in journal.replies.items():
         reply = Reply.load(record)
         result.text = "" if agent.runtime.setup.policy.guards_output else reply.answer
