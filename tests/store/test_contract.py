@@ -124,11 +124,12 @@ async def test_an_answer_needs_its_question(store, question, answer):
 
 async def test_claims_are_apart_by_run_and_listed_oldest_first(store):
     store.append(start("a"))
-    store.append(start("b"))
+    store.append(start("b", user="bo"))
     asked = [event("request", "1", "b", n=1), event("intent", "1", "a"), event("intent", "1", "b")]
     asked.append(event("request", "2", "a", n=2))
     assert [await store.claim(each) for each in asked] == [True] * 4
     assert await store.unanswered("request") == [asked[0], asked[3]]
+    assert await store.unanswered("request", "bo") == [asked[0]]
     await store.claim(event("decision", "2", "a"))
     assert await store.request("2") == asked[3]
 

@@ -15,7 +15,7 @@ from ferrule.policy.approval import Decision, Request
 from ferrule.runtime.attempt import inside_tool
 from ferrule.runtime.catalog import Catalog
 from ferrule.runtime.consent import decision_record
-from ferrule.runtime.journal import ANYONE, Journal, require_text
+from ferrule.runtime.journal import ANYONE, Journal, require_text, require_text_if_given
 from ferrule.runtime.leases import leased
 from ferrule.runtime.limits import Limits
 from ferrule.runtime.outcome import Outcome
@@ -23,6 +23,7 @@ from ferrule.runtime.results import render
 from ferrule.runtime.writes import is_still_running, not_applied, settlement
 from ferrule.schema import walk
 from ferrule.store import Event, Store
+from ferrule.store.events import Kind
 from ferrule.text import Json, encodable
 from ferrule.tools.arguments import Parameters
 
@@ -48,9 +49,15 @@ def require_person(by: str) -> None:
     require_text(by=by)
 
 
+async def _unanswered(store: Store, kind: Kind, user: str | None) -> list[Event]:
+    require_text_if_given(user=user)
+    events = await store.unanswered(kind, None if user is ANYONE else user)
+    return [event for event in events if user in (ANYONE, event.data["user"])]
+
+
 async def pending(store: Store, user: str | None = ANYONE) -> list[Request]:
-    requests = map(Request.from_event, await store.unanswered("request"))
-    return [request for request in requests if request.expires > time.time() and user in (ANYONE, request.user)]
+    requests = map(Request.from_event, await _unanswered(store, "request", user))
+    return [request for request in requests if request.expires > time.time()]
 
 
 async def decide(
@@ -109,8 +116,7 @@ def _formats(schema: Json, edits: Json) -> Parameters:
 async def unsettled(store: Store, user: str | None = ANYONE) -> list[Unsettled]:
     return [
         Unsettled(event.run_id, event.key, event.data["tool"], event.data["arguments"], event.data["user"], event.at)
-        for event in await store.unanswered("intent")
-        if user in (ANYONE, event.data["user"])
+        for event in await _unanswered(store, "intent", user)
     ]
 
 

@@ -186,8 +186,8 @@ class Store(Protocol):
     async def request(self, request_id: str) -> Event | None:
         """A request for approval, in whichever run."""
 
-    async def unanswered(self, kind: Kind) -> Sequence[Event]:
-        """The open questions of a kind, oldest first."""
+    async def unanswered(self, kind: Kind, user: str | None = None) -> Sequence[Event]:
+        """The open questions of a kind, oldest first: all, or those in one user's runs."""
 
     async def answered(self) -> Sequence[tuple[str, int]]:
         """The paused runs that have had a decision since their last status, each with the position of the latest."""

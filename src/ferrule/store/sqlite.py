@@ -171,8 +171,8 @@ class SQLiteStore:
     async def request(self, request_id: str) -> Event | None:
         return await self._patiently(self._query(sqlite_journal.request, request_id))
 
-    async def unanswered(self, kind: Kind) -> Sequence[Event]:
-        return await self._patiently(self._query(sqlite_journal.unanswered, kind))
+    async def unanswered(self, kind: Kind, user: str | None = None) -> Sequence[Event]:
+        return await self._patiently(self._query(sqlite_journal.unanswered, kind, user))
 
     async def answered(self) -> Sequence[tuple[str, int]]:
         return await self._patiently(self._query(sqlite_journal.answered))

@@ -121,8 +121,9 @@ def request(connection: Connection, request_id: str) -> Event | None:
     return checked_event(*row) if row else None
 
 
-def unanswered(connection: Connection, kind: Kind) -> list[Event]:
-    rows = connection.execute(f"{_CLAIMED} WHERE open AND claims.kind = ? ORDER BY events.at", (kind,)).fetchall()
+def unanswered(connection: Connection, kind: Kind, user: str | None) -> list[Event]:
+    where = "open AND claims.kind = ?1 AND (?2 IS NULL OR ?2 = (SELECT user FROM runs WHERE number = run))"
+    rows = connection.execute(f"{_CLAIMED} WHERE {where} ORDER BY events.at", (kind, user)).fetchall()
     return [checked_event(*row) for row in rows]
 
 

@@ -39,8 +39,11 @@ def request(connection: Connection, request_id: str) -> Event | None:
     return next(iter(_claimed(connection, "kind = 'request' AND key = %s LIMIT 1", packed(request_id))), None)
 
 
-def unanswered(connection: Connection, kind: Kind) -> list[Event]:
-    return _claimed(connection, "open AND kind = %s", kind)
+def unanswered(connection: Connection, kind: Kind, user: str | None) -> list[Event]:
+    if user is None:
+        return _claimed(connection, "open AND kind = %s", kind)
+    where = 'open AND kind = %s AND (SELECT "user" FROM runs WHERE number = run) = %s'
+    return _claimed(connection, where, kind, packed(user))
 
 
 def waiting(connection: Connection, kind: Kind, until: float, skip: int, limit: int) -> Waiting:

@@ -87,8 +87,8 @@ class PostgresStore:
     async def request(self, request_id: str) -> Event | None:
         return await self._read(reads.request, request_id)
 
-    async def unanswered(self, kind: Kind) -> Sequence[Event]:
-        return await self._read(reads.unanswered, kind)
+    async def unanswered(self, kind: Kind, user: str | None = None) -> Sequence[Event]:
+        return await self._read(reads.unanswered, kind, user)
 
     async def answered(self) -> Sequence[tuple[str, int]]:
         return await self._read(reads.answered)
