@@ -19,12 +19,12 @@ _WEIGHTS = {"where": 45, "policy": 30, "address": 15, "refund": 4, "forward": 3,
 """The last stops at an unknown outcome, and the three before it at a request for approval."""
 
 
-async def fill(store: Store, runs: int) -> None:
-    """Runs over 90 days, of which a tenth wait for a person."""
+async def fill(store: Store, runs: int, *, ended: int = 0) -> None:
+    """Runs over 90 days. After the first `ended`, a tenth wait for a person."""
     logging.disable(logging.ERROR)
     samples = {story: await _sample(story) for story in STORIES}
-    stories, now = random.Random(0).choices([*_WEIGHTS], [*_WEIGHTS.values()], k=runs), time.time()
-    for number, story in enumerate(stories):
+    stories, now = random.Random(0).choices([*_WEIGHTS], [*_WEIGHTS.values()], k=runs - ended), time.time()
+    for number, story in enumerate([*random.Random(0).choices(STORIES[:3], k=ended), *stories]):
         _copy(store, samples[story], number, now - 60 - _DAYS * 86_400 * (1 - number / runs))
         if number % 500 == 0:
             await store.commit()

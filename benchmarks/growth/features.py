@@ -93,9 +93,9 @@ async def approved(size: int) -> Play:
 
 @functools.cache
 def _filled(size: int) -> Store:
-    """Made once for each size."""
+    """Made once for each size, with about 20 requests waiting."""
     store = open_store(Path.cwd().parent / f"filled-{size}.db")
-    run_sync(fill(store, size))
+    run_sync(fill(store, size, ended=size - 200))
     run_sync(catch_up(store))
     return store
 
@@ -191,13 +191,16 @@ ASKING = tool(file, approval="always")
 CACHED, LIMITED = [tool(fetch, ttl=3600)], RateLimit("fetch", 10**6)
 KEYWORDS = functools.partial(ToolIndex, embedder=None)
 RESUME = {"Agent.resume": lambda play: play.agent.resume(play.run_id)}
-PAGES = ("/runs", "/runs?q=order", "/tools?period=24h")
+PAGES = ("/", "/unknown", "/runs", "/runs?q=order", "/tools")
 
 FEATURES = {
     "tools offered": Feature(
         30, played(lambda n: Play(steps(3), [fetch, *catalog(n)])) | remote(lambda _: steps(3), int)
     ),
-    "tools listed": Feature(30, afterwards(with_tools, "tools list FILE", "tools schemas FILE", "lint FILE")),
+    "tools listed": Feature(
+        30,
+        afterwards(with_tools, "tools list FILE", "tools schemas FILE", "tools call FILE fetch_0 page=1", "lint FILE"),
+    ),
     "tools selected from": Feature(50, played(lambda n: Play(steps(3), [fetch, *catalog(n)], select=KEYWORDS), LOOPS)),
     "calls in a batch": Feature(30, played(lambda n: Play(together(steps(n))))),
     "steps or batches": Feature(50, played(lambda n: Play(steps(n))) | remote(steps)),
@@ -230,7 +233,9 @@ FEATURES = {
             pending=lambda play: play.runtime.pending(),
         ),
     ),
-    "steps on record": Feature(50, afterwards(approved, "resume FILE RUN", "runs show RUN", "/run?id=RUN", **RESUME)),
+    "steps on record": Feature(
+        50, afterwards(approved, "resume FILE RUN", "runs show RUN", "costs", "/run?id=RUN", **RESUME)
+    ),
     "cache misses and hits": Feature(30, played(lambda n: Play([*steps(n), *together(steps(n))], CACHED))),
     "rate-limited calls": Feature(30, played(lambda n: Play(steps(n), policy=LIMITED))),
     "writes after untrusted results": Feature(20, played(mailing)),
@@ -242,15 +247,15 @@ FEATURES = {
     "sub-agents": Feature(20, played(lambda n: delegating(n, 2))),
     "steps of a sub-agent": Feature(20, played(lambda n: delegating(1, n))),
     "runs stored": Feature(
-        2000,
-        afterwards(among_runs, "runs list", "runs show", "resume FILE RUN", "/", "/unknown", *PAGES, **RESUME),
+        1500,
+        afterwards(among_runs, "runs list", "runs show", "approvals list", "resume FILE RUN", *PAGES, **RESUME),
         is_flat=True,
     ),
     "runs read": Feature(
         100,
         afterwards(
             uncounted,
-            *("runs list zebra", "runs prune --older-than 1d", "costs"),
+            *("runs list zebra", "approvals list --user ana", "runs prune --older-than 1d", "costs"),
             *("audit list", "audit export", "audit verify"),
         ),
     ),
