@@ -10,6 +10,7 @@ from ferrule.text import Json
 
 COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_NUMBERS = frozenset({"integer", "number"})
 _HOLDS_SCHEMAS = (
     "additionalItems",
     "additionalProperties",
@@ -89,6 +90,22 @@ def types_of(node: Json) -> list[str]:
 
 def type_name(value: Any) -> str:
     return _TYPE_NAMES.get(type(value), "null")
+
+
+def possible_types(root: Json, schema: Any, following: tuple[str, ...] = ()) -> frozenset[str]:
+    """Those that a value may have, by way of references and combinations. Integers and numbers go together."""
+    types = frozenset([*_TYPE_NAMES.values(), "null"])
+    if not isinstance(schema, dict):
+        return types if schema else frozenset()
+    for named in filter(None, (types_of(schema), [*map(type_name, listed_values(schema) or ())])):
+        types &= {*named, *(() if _NUMBERS.isdisjoint(named) else _NUMBERS)}
+    if (reference := schema.get("$ref")) and reference not in following:
+        types &= possible_types(root, resolve(root, reference), (*following, reference))
+    for member in schema.get("allOf", ()):
+        types &= possible_types(root, member, following)
+    for members in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
+        types &= frozenset().union(*(possible_types(root, member, following) for member in members))
+    return types
 
 
 def listed_values(node: Json) -> list[Any] | None:

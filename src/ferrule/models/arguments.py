@@ -27,7 +27,7 @@ def arguments_text(arguments: Any) -> str:
 
 def arguments_object(text: str) -> Json:
     """Arguments fit to replay: providers refuse a history whose calls do not hold an object."""
-    value = _parsed(text or "{}")
+    value = parsed_arguments(text)
     return {"invalid_json": shorten(text, 2000)} if value is None else value
 
 
@@ -37,12 +37,13 @@ def replayable_text(text: str) -> str:
 
 
 def is_object(text: str) -> bool:
-    return _parsed(text) is not None
+    return text != "" and parsed_arguments(text) is not None
 
 
-def _parsed(text: str) -> Json | None:
+def parsed_arguments(text: str) -> Json | None:
+    """None if they are not a JSON object."""
     try:
-        value = jiter.from_json(text.encode(), allow_inf_nan=False, cache_mode="keys")
+        value = jiter.from_json(text.encode() or b"{}", allow_inf_nan=False, cache_mode="keys")
         jiter.to_json([[[[[[[[value]]]]]]]], allow_inf_nan=False)  # It must still encode inside a message.
     except (ValueError, RecursionError):
         return None

@@ -20,7 +20,7 @@ from ferrule.models.providers import PROVIDERS, codec_for
 from ferrule.models.transport import Endpoint
 from ferrule.models.turns import encode_request, toolkit_for
 from ferrule.models.windows import window_of
-from ferrule.text import Json, did_you_mean
+from ferrule.text import Json, did_you_mean, require_known
 
 _LONGEST_WAIT = 120
 
@@ -171,8 +171,6 @@ def _own_options(options: Mapping[str, Any], codec: Codec) -> Json:
 
 
 def _corrected(profile: Profile, corrections: Mapping[str, Any]) -> Profile:
-    if unknown := corrections.keys() - set(Profile._fields):
-        name = min(unknown)
-        raise UsageError(f"A profile has no {name!r}.{did_you_mean(name, Profile._fields)}")
+    require_known("profile field", corrections, Profile._fields)
     hashable: Json = {name: tuple(value) if isinstance(value, list) else value for name, value in corrections.items()}
     return profile._replace(**hashable)

@@ -6,8 +6,7 @@ import functools
 import importlib
 from typing import TYPE_CHECKING
 
-from ferrule.errors import UsageError
-from ferrule.text import did_you_mean
+from ferrule.text import require_known
 
 if TYPE_CHECKING:
     from ferrule.models.codec import Codec
@@ -29,10 +28,7 @@ PROVIDERS = {name: name for name in DIALECTS} | {
 
 @functools.cache
 def codec_for(dialect: str) -> Codec:
-    if dialect not in DIALECTS:
-        raise UsageError(
-            f"Unknown dialect {dialect!r}.{did_you_mean(dialect, DIALECTS)} The dialects are {', '.join(DIALECTS)}."
-        )
+    require_known("dialect", [dialect], DIALECTS)
     module, name = DIALECTS[dialect]
     codec: Codec = getattr(importlib.import_module(f"ferrule.models.dialects.{module}"), name)()
     return codec

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from functools import cached_property
@@ -13,10 +13,9 @@ import jiter
 
 from ferrule.errors import ToolError
 from ferrule.names import wire_name
-from ferrule.schema import COMBINERS, branches, listed_values, resolve, type_name, types_of
+from ferrule.schema import COMBINERS, branches, possible_types, type_name, types_of
 from ferrule.text import Json
 
-_ALL_TYPES = frozenset({"null", "boolean", "number", "string", "array", "object"})
 _EXACT = Context(prec=1000, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
@@ -57,7 +56,7 @@ class Shape:
                 decoded = self.read_exactly(value, path)
             except (ValueError, ArithmeticError):
                 return value
-            if self._types.isdisjoint(_broad([type_name(decoded)])):
+            if type_name(decoded) not in self._types:
                 return value
             repairs.append(f"{path or 'arguments'}: decoded from a string")
             value = decoded
@@ -217,27 +216,7 @@ class Shape:
 
     @cached_property
     def _types(self) -> frozenset[str]:
-        return frozenset().union(*(self._types_of(schema, ()) for schema in self._schemas))
-
-    def _types_of(self, schema: Any, following: tuple[str, ...]) -> frozenset[str]:
-        if not isinstance(schema, dict):
-            return _ALL_TYPES if schema else frozenset()
-        types = _ALL_TYPES
-        if schema.get("type"):
-            types &= _broad(types_of(schema))
-        if (values := listed_values(schema)) is not None:
-            types &= _broad(map(type_name, values))
-        if (reference := schema.get("$ref")) and reference not in following:
-            types &= self._types_of(resolve(self._root, reference), (*following, reference))
-        for member in schema.get("allOf", ()):
-            types &= self._types_of(member, following)
-        for members in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
-            types &= frozenset().union(*(self._types_of(member, following) for member in members))
-        return types
-
-
-def _broad(types: Iterable[str]) -> set[str]:
-    return {name.replace("integer", "number") for name in types}
+        return frozenset().union(*(possible_types(self._root, schema) for schema in self._schemas))
 
 
 def _is_any_object(schema: Json) -> bool:

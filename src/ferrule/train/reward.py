@@ -13,7 +13,8 @@ from ferrule.evals.recordings import recorded_call
 from ferrule.evals.trace import MadeCall
 from ferrule.faithfulness import check
 from ferrule.models import ModelRequest, ToolCall
-from ferrule.models.local.exchanges import exchanges_of, parsed_arguments
+from ferrule.models.arguments import parsed_arguments
+from ferrule.models.local.exchanges import exchanges_of
 from ferrule.models.local.inventions import is_prose, words_of
 from ferrule.models.local.short_names import ShortNames
 from ferrule.models.markup import split_markup
@@ -74,7 +75,9 @@ def _read(completion: str | list[Json], opening: str, request: ModelRequest) -> 
     text, parsed = message.get("content") or "", [each["function"] for each in message.get("tool_calls") or ()]
     words, calls = split_markup(opening + text, [spec.name for spec in request.tools.specs])
     calls += [ToolCall("", each["name"], _as_text(each["arguments"])) for each in parsed]
-    if not (text.strip() or parsed) or any(parsed_arguments(call) is None or not call.name.strip() for call in calls):
+    if not (text.strip() or parsed) or any(
+        parsed_arguments(it.arguments) is None or not it.name.strip() for it in calls
+    ):
         return None
     made = len(exchanges_of(request.messages)[-1].listed) if opening else 0  # The opening lists them again.
     names = ShortNames(request.tools)

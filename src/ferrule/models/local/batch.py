@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from ferrule.models.arguments import parsed_arguments
 from ferrule.models.local.call_list import Argument, WrittenCall
-from ferrule.models.local.exchanges import parsed_arguments
 from ferrule.models.local.inventions import words_of
 from ferrule.models.messages import ToolCall
 
@@ -37,8 +37,8 @@ def ready_calls(plan: Iterable[WrittenCall], question: str, made: list[ToolCall]
 
 
 def _among(call: ToolCall, others: list[ToolCall]) -> bool:
-    arguments = parsed_arguments(call)
-    return any(other.name == call.name and parsed_arguments(other) == arguments for other in others)
+    arguments = parsed_arguments(call.arguments)
+    return any(other.name == call.name and parsed_arguments(other.arguments) == arguments for other in others)
 
 
 def _stands_for_a_result(argument: Argument, batch: list[WrittenCall], question: list[str]) -> bool:

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ferrule.frames import unframed
+from ferrule.models.arguments import parsed_arguments
 from ferrule.models.messages import Message, Reply, ToolCall, ToolResult, UserMessage
-from ferrule.text import Json, call_text, shorten
+from ferrule.text import call_text, shorten
 
 _FINAL_ERROR = re.compile(r'\{\s*"error":\s*"(?:denied|expired|blocked|duplicate|unknown)"')
 
@@ -34,7 +35,7 @@ class Step:
         return Step(self.call, replace(self.result, content=content))
 
     def __str__(self) -> str:
-        arguments = parsed_arguments(self.call)
+        arguments = parsed_arguments(self.call.arguments)
         asked = call_text(self.call.name, shorten(self.call.arguments, 200) if arguments is None else arguments)
         verb = "failed:" if self.result.is_error else "returned"
         return f"{asked} {verb} {self.result.content}"
@@ -95,12 +96,3 @@ def exchanges_of(messages: Sequence[Message]) -> list[Exchange]:
         else:
             exchanges[-1].batches.append(list(map(Step, calls, message.results)))
     return exchanges
-
-
-def parsed_arguments(call: ToolCall) -> Json | None:
-    """None if they are not a JSON object."""
-    try:
-        arguments = json.loads(call.arguments or "{}")
-    except (ValueError, RecursionError):
-        return None
-    return arguments if isinstance(arguments, dict) else None

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ferrule.errors import UsageError
+from ferrule.models.arguments import parsed_arguments
 from ferrule.models.local.call_list import read_calls
 from ferrule.models.local.drafts import shared_length
-from ferrule.models.local.exchanges import parsed_arguments
 from ferrule.models.local.grammar import calls_grammar, object_grammar
 from ferrule.models.local.typed import answer_instructions, typed_answer
 from ferrule.models.local.words import stream_words
@@ -151,5 +151,5 @@ def _chat(messages: Sequence[Message]) -> list[Json]:
 
 
 def _call(call: ToolCall, call_id: str) -> Json:
-    function = {"name": call.name, "arguments": parsed_arguments(call) or {}}
+    function = {"name": call.name, "arguments": parsed_arguments(call.arguments) or {}}
     return {"id": call_id, "type": "function", "function": function}

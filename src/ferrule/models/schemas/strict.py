@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 
 from ferrule.models.schemas.narrow import fits_types, narrow
 from ferrule.models.schemas.subsets import Budget, Subset
-from ferrule.schema import COMBINERS, listed_values, rebuild, resolve, types_of, walk
+from ferrule.schema import COMBINERS, listed_values, possible_types, rebuild, resolve, types_of, walk
 from ferrule.text import Json
 
 _TYPING = COMBINERS | {"type", "enum", "const"}
@@ -134,7 +134,7 @@ def _ambiguous_null(root: Json, nodes: list[Json], is_write: bool) -> Json | Non
         may_be_patch = is_write and node is not root
         for name, member in node.get("properties", {}).items():
             is_optional = name not in node.get("required", ())
-            if _takes_null(root, member):
+            if "null" in possible_types(root, member):
                 if is_optional and (may_be_patch or member.get("default", "") is not None):
                     return cast(Json, member)  # Null already means something else, as in `x: int | None = 5`.
                 taking_null.add(name)
@@ -149,15 +149,6 @@ def _has_several_members(node: Json) -> bool:
     return sum(not member.keys().isdisjoint(("properties", "items", *COMBINERS)) for member in members) > 1
 
 
-def _takes_null(root: Json, node: Json, following: tuple[str, ...] = ()) -> bool:
-    if not fits_types(None, node) or None not in (listed_values(node) or [None]):
-        return False
-    if (reference := node.get("$ref")) is not None:
-        return reference not in following and _takes_null(root, resolve(root, reference), (*following, reference))
-    members = node.get("anyOf") or node.get("oneOf") or node.get("allOf")
-    return not members or any(_takes_null(root, member, following) for member in members)
-
-
 def _close(root: Json, source: Json, subset: Subset) -> Json:
     node = rebuild(source, lambda member: _close(root, member, subset))
     if "object" not in types_of(node) or "$ref" in node:
@@ -170,7 +161,7 @@ def _close(root: Json, source: Json, subset: Subset) -> Json:
             required.add(name)  # A union's tag, which is needed to tell the members apart.
         elif subset.requires_all:
             required.add(name)
-            properties[name] = member if _takes_null(root, member) else _or_null(member)
+            properties[name] = member if "null" in possible_types(root, member) else _or_null(member)
     node.pop("unevaluatedProperties", None)
     return node | {"required": [name for name in properties if name in required], "additionalProperties": False}
 
