@@ -48,6 +48,17 @@ def test_a_run_with_its_own_deps_does_not_go_on_with_others():
     assert agent.resume_sync(paused.run_id).output == "Paid."
 
 
+def test_a_run_with_its_own_deps_is_not_undone_with_others():
+    def release(ctx: Context):
+        ctx.deps.clear()
+
+    ours, anas = ["seat"], ["seat"]
+    runtime = Runtime([tool(lambda: "Held.", name="hold", effect="reversible", undo=release)], deps=ours)
+    runtime.execute_sync([call("hold")], run_id="r", deps=anas)
+    assert [runtime.undo_sync("r", by="bo", deps=deps)[0].status for deps in (None, anas)] == ["failed", "undone"]
+    assert (ours, anas) == (["seat"], [])
+
+
 def test_the_key_in_the_environment_goes_to_no_other_host(server, monkeypatch):
     server.script(chat_reply("One."), chat_reply("Two."))
     Agent(HostedModel("openai-chat:m", base_url=server.url)).run_sync("Hi")

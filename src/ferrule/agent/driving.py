@@ -102,13 +102,11 @@ async def take(
 
 
 async def _start(agent: Agent[Any], run: Run, prompt: str, options: RunOptions) -> Json:
-    start = start_record(run.user, options.get("tags")) | {
+    start = start_record(run.user, options.get("tags"), options.get("deps")) | {
         "prompt": prompt,
         "agent": agent.name,
         "model": agent.model.name,
     }
-    if options.get("deps") is not None:
-        start["has_deps"] = True
     if agent.instructions:
         start["instructions"] = encodable(agent.instructions)
     if (choice := options.get("tool_choice") or agent.tool_choice) != "auto":

@@ -347,9 +347,10 @@ def require_text_if_given(**values: object) -> None:
             require_text(**{name: value})
 
 
-def start_record(user: str | None, tags: Iterable[str] | None) -> Json:
+def start_record(user: str | None, tags: Iterable[str] | None, deps: object = None) -> Json:
     """What every run begins with. The nonce tells it from another that has had the same id."""
     listed = [tags] if isinstance(tags, str) else list(tags or ())
     for tag in listed:
         require_text(tag=tag)
-    return {"user": user, "tags": listed, "nonce": os.urandom(8).hex()}
+    start = {"user": user, "tags": listed, "nonce": os.urandom(8).hex()}
+    return start if deps is None else start | {"has_deps": True}

@@ -126,7 +126,7 @@ class Runtime:
         if not sources and not said:
             return []
         run_id = run_id or f"{self.setup.token}-{digest(repr(user).encode())[:8]}"
-        async with self._sessions.open(self.store, run_id, user, tags) as journal:
+        async with self._sessions.open(self.store, run_id, user, tags, deps) as journal:
             record_words(journal, said)
             if not sources:
                 return []
@@ -182,7 +182,8 @@ class Runtime:
         desk.require_person(by)
         require_text(run_id=run_id)
         async with leased(self.store, run_id, user) as journal:
-            return await undo(await begin(self, journal, journal.start["user"], deps=deps), key, by)
+            run = await begin(self, journal, journal.start["user"], deps=deps)
+            return await undo(run, key, by, lacks_deps=deps is None and "has_deps" in journal.start)
 
     async def events(self, run_id: str, *, user: str | None = ANYONE) -> Sequence[Event]:
         """A run's journal. It holds every result whole."""

@@ -37,7 +37,9 @@ class Sessions:
         self._idle: OrderedDict[tuple[Store, str], Journal] = OrderedDict()
 
     @contextlib.asynccontextmanager
-    async def open(self, store: Store, run_id: str, user: str | None, tags: Sequence[str]) -> AsyncIterator[Journal]:
+    async def open(
+        self, store: Store, run_id: str, user: str | None, tags: Sequence[str], deps: object = None
+    ) -> AsyncIterator[Journal]:
         key = (asyncio.get_running_loop(), store, run_id)
         if (session := self._active.get(key)) is None:
             kept = self._idle.pop(key[1:], None)
@@ -48,7 +50,7 @@ class Sessions:
                 session.release = session.release or await take_lease(store, run_id)
                 session.journal = journal = await session.journal.refreshed()
                 if not journal.start:
-                    journal.record("start", "", start_record(user, tags))
+                    journal.record("start", "", start_record(user, tags, deps))
                 journal.require_owner(user)
                 if "prompt" in journal.start:
                     raise RunError(f"Run {run_id!r} belongs to an Agent. Resume it there, or use another run_id.")

@@ -28,7 +28,7 @@ class Undo:
     detail: str = ""
 
 
-async def undo(run: Run, key: str | None, by: str) -> list[Undo]:
+async def undo(run: Run, key: str | None, by: str, *, lacks_deps: bool) -> list[Undo]:
     journal = run.journal
     calls, prefix = journal.writes.of_call.items(), "" if key is None else f"{key}/"
     writes = [write for call, write in calls if write.happened is not False and f"{call}/".startswith(prefix)]
@@ -39,7 +39,8 @@ async def undo(run: Run, key: str | None, by: str) -> list[Undo]:
     reports: list[Undo] = []
     obstacle = None
     for write in sorted(writes, key=lambda write: write.intent.position, reverse=True):
-        status, detail = await _undo_one(run, write, by, obstacle, is_named=key == write.intent.data["call"])
+        is_named = key == write.intent.data["call"]
+        status, detail = await _undo_one(run, write, by, obstacle, is_named=is_named, lacks_deps=lacks_deps)
         reports.append(Undo(write.intent.data["call"], write.intent.data["tool"], status, detail))
         # To undo a backup while the delete after it may stand would lose the only copy.
         if status in ("failed", "unknown"):
@@ -61,7 +62,9 @@ def _withdraw_waiting_calls(journal: Journal) -> None:
         journal.record("result", key, outcome.dump())
 
 
-async def _undo_one(run: Run, write: Write, by: str, obstacle: str | None, *, is_named: bool) -> tuple[UndoStatus, str]:
+async def _undo_one(
+    run: Run, write: Write, by: str, obstacle: str | None, *, is_named: bool, lacks_deps: bool
+) -> tuple[UndoStatus, str]:
     if write.undone:
         return "already_undone", ""
     if doubtful := next((each for each in (write, *write.undos) if each.happened is None), None):
@@ -69,6 +72,8 @@ async def _undo_one(run: Run, write: Write, by: str, obstacle: str | None, *, is
     call = await recall(run, write, f"{write.intent.key}-undo{len(write.undos) + 1}")
     if call is None or "undo" not in call.tool.companions:
         return "impossible", "It declares no undo." if call else "The tool is not loaded."
+    if lacks_deps and call.tool.companions["undo"].wants_context:
+        return "failed", "The run had its own deps=, which are not stored. Pass them to undo()."
     done = known_outcome(call.run, write)
     if done.source is None and call.tool.companions["undo"].covers("result"):
         return "impossible", "Its undo needs its result, which was never seen."
