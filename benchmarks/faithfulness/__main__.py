@@ -5,15 +5,14 @@ import random
 import time
 from collections import Counter
 
-from benchmarks.common import command, share
+from benchmarks.common import command
 from benchmarks.faithfulness import cases, outcome
-from ferrule.evals.statistics import estimate
+from benchmarks.intervals import share
 from ferrule.faithfulness import check
 
 
 def with_interval(hits: int, total: int) -> str:
-    found = estimate([(number < hits, 1) for number in range(total)], is_share=True)
-    return f"{share(hits, total)}, {found.low:.1%} to {found.high:.1%}"
+    return share([(number < hits, 1) for number in range(total)])
 
 
 def report_accuracy(part: str, show_misses: bool) -> None:

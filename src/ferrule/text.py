@@ -73,6 +73,14 @@ def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> No
             raise UsageError(f"There is no {kind} {name!r}.{hint}")
 
 
+def parsed(text: str) -> Any:
+    """The value that it spells in JSON, or else the text itself."""
+    try:
+        return jiter.from_json(text.encode(errors="replace"), cache_mode="keys", allow_inf_nan=False)
+    except ValueError:
+        return text
+
+
 def canonical_json(text: str) -> str:
     """The same whatever the key order and the spacing. What is not JSON stays as it is."""
     try:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import jiter
 
 from ferrule.agent.output import ANSWER_TOOL
 from ferrule.bridge import sync
@@ -18,7 +15,7 @@ from ferrule.evals.trace import HELPERS, MadeCall, ToolsByName, Trace, ending_of
 from ferrule.runtime.composite import Composite
 from ferrule.runtime.journal import require_text
 from ferrule.store import Event, Store, StoreLike, open_store
-from ferrule.text import Json, shorten
+from ferrule.text import Json, parsed, shorten
 from ferrule.tools import Tool
 
 _NO_PROMPT = "(The caller's own loop made these calls, so the prompt is not on record.)"
@@ -88,10 +85,7 @@ def recording_of(trace: Trace) -> Recording:
 def recorded_call(call: MadeCall) -> RecordedCall:
     outcome, returns = call.outcome, None
     if outcome and call.ran:
-        returns = outcome.message
-        if call.is_ok and outcome.is_json:
-            with contextlib.suppress(ValueError):  # It was cut at the limit.
-                returns = jiter.from_json(outcome.text.encode())
+        returns = parsed(outcome.text) if call.is_ok and outcome.is_json else outcome.message
     return RecordedCall(
         tool=call.name,
         arguments=call.source.arguments if call.as_written is None else call.as_written,

@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ferrule.faithfulness.evidence import parsed
 from ferrule.faithfulness.findings import Finding, Result
 from ferrule.faithfulness.units import words_in
-from ferrule.text import one_line
+from ferrule.text import one_line, parsed
 
 _ACTIONS = {
     "send email mail message notify forward post publish share reply invite submit": (

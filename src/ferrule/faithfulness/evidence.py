@@ -9,11 +9,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-import jiter
-
 from ferrule.faithfulness.mentions import Date, Id, Quantity, Time, mentions
 from ferrule.faithfulness.units import SPELLINGS, Unit, unit_in_key, units_declared
-from ferrule.text import Json
+from ferrule.text import Json, parsed
 
 _NAMES_UNIT = re.compile(r"unit|currency|scale", re.I)
 _NAMES_ID = re.compile(r"(?:^|_)(?:id|zip|postcode|sku)$|[a-z]I[dD]$")
@@ -29,13 +27,6 @@ class Label(NamedTuple):
     unit: Unit | None = None
     nearby: tuple[Unit, ...] = ()
     """Units declared around it, which may be those of other numbers."""
-
-
-def parsed(text: str) -> Any:
-    try:
-        return jiter.from_json(text.encode(errors="replace"), cache_mode="keys", allow_inf_nan=False)
-    except ValueError:
-        return text
 
 
 class Evidence:

@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jiter
-
 from ferrule.bridge import sync
 from ferrule.records.scan import histories
 from ferrule.runtime.journal import ANYONE
 from ferrule.store import Event, RunSummary, Store
-from ferrule.text import Json
+from ferrule.text import Json, parsed
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +59,7 @@ def calls_in(event: Event) -> Sequence[tuple[str, str, str]]:
 def written_calls(event: Event) -> Iterator[tuple[str, str, Any]]:
     """The key, the name and the arguments of each call in a reply or a batch, as the model wrote them."""
     for index, (_, name, text) in enumerate(calls_in(event)):
-        try:
-            yield f"{event.key}.{index}", name, jiter.from_json(text.encode() or b"{}", allow_inf_nan=False)
-        except ValueError:
-            yield f"{event.key}.{index}", name, text
+        yield f"{event.key}.{index}", name, parsed(text or "{}")
 
 
 def _how_it_ended(settled: Json | None, note: Json) -> str:
