@@ -12,6 +12,7 @@ from ferrule.models.model import Emit
 from ferrule.models.stream import Reader
 from ferrule.text import Json
 
+_RETURN = ord("\r")
 _ERROR_EVENTS = (b"event: error", b"event:error")
 _ERROR_LINES = (b"error:", b'{"error"')
 _KEEP_ALIVES = (b"ping", b"pong", b"keep-alive", b"keepalive", b"heartbeat")
@@ -37,24 +38,18 @@ class EventReader(Reader):
     def event(self, data: Json) -> None: ...
 
     def _decode(self, chunk: bytes) -> None:
-        if chunk[-2:] == b"\n\n" and not (self._line or self._at_start or self._after_return):
-            self._read(chunk.splitlines())  # Whole events, as nearly always.
-            return
-        if not chunk:
-            return
-        if self._after_return and chunk.startswith(b"\n"):
-            chunk = chunk[1:]
-        self._after_return = chunk.endswith(b"\r")
-        lines = chunk.splitlines()
-        unfinished = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else None
-        if lines:
-            if self._line:
-                lines[0] = b"".join([*self._line, lines[0]])
-                self._line = []
-            if self._at_start:
-                lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
-                self._at_start = False
-            self._read(lines)
+        if self._after_return and chunk:
+            chunk, self._after_return = chunk.removeprefix(b"\n"), False
+        if _RETURN in chunk:
+            self._after_return = chunk[-1] == _RETURN
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = chunk.split(b"\n")  # Several times quicker than splitlines.
+        unfinished = lines.pop()
+        if lines and (self._line or self._at_start):
+            first = b"".join([*self._line, lines[0]])
+            lines[0] = first.removeprefix(b"\xef\xbb\xbf") if self._at_start else first
+            self._line, self._at_start = [], False
+        self._read(lines)
         if unfinished:
             self._line.append(unfinished)
 
