@@ -129,13 +129,8 @@ async def measure_checks(megabytes: int, rounds: int) -> None:
 
 
 def _compare(name: str, seconds: float, target: str, most: float) -> None:
-    row(
-        name,
-        f"{seconds * 1e6:,.0f}",
-        target,
-        f"{most * 1e6:,.0f}",
-        f"{seconds / most:.2f}{' **missed**' * (seconds >= most)}",
-    )
+    share = f"{seconds / most:.2f}{' **missed**' * (seconds >= most)}"
+    row(name, round(seconds * 1e6), target, round(most * 1e6), share)
 
 
 @command

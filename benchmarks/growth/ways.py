@@ -135,6 +135,8 @@ async def _served(runtime: Runtime) -> AsyncIterator[StdioClient]:
     async def serve() -> None:
         service = assemble(Config(search=False), Path(TOOLS_FILE), [runtime], lambda *_: "ferrule")
         async with service.running():
+            while not service.tools:  # An upstream server that is slow to start joins later.
+                await asyncio.sleep(0.1)
             await serve_stdio(service, "ana", far.makefile("rb"), far.makefile("wb"))
 
     near, far = socket.socketpair()

@@ -1,16 +1,16 @@
-"""python -m benchmarks.serving [throughput] [gateway] [growth]
+"""The part is throughput, gateway or growth. --seconds is the length of a turn.
 
 The servers of a comparison are all running, and take turns. Each rate is the median of its turns. Linux only.
 """
 
-import argparse
-import asyncio
 import itertools
 import os
 import statistics
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks.common import command, row, table
 
 from .load import HANDSHAKE, STATELESS, count_calls
 from .servers import CALLERS, Server, started
@@ -37,25 +37,20 @@ async def measured(servers: list[Server], tool: str, callers: int, seconds: floa
     ]
 
 
-def print_row(*cells: object, is_head: bool = False) -> None:
-    row = f"| {' | '.join(map(str, cells))} |"
-    print(f"\n{row}\n|{'---|' * len(cells)}" if is_head else row, flush=True)
-
-
 async def throughput(seconds: float) -> None:
     columns = ("Ferrule, calls/s", "MCPServer", "Ratio", "Ferrule, CPU ms", "MCPServer")
-    print_row("Transport", "Revision", "Tool", "Callers", *columns, is_head=True)
+    table("Transport", "Revision", "Tool", "Callers", *columns)
     for transport, version in itertools.product(("stdio", "http"), (STATELESS, HANDSHAKE)):
         async with started("Ferrule", transport, version) as one, started("MCPServer", transport, version) as other:
             for tool, callers in CASES if version == STATELESS else CASES[:2]:
                 ours, theirs = await measured([one, other], tool, callers, seconds)
                 rates = (f"{ours.rate:,.0f}", f"{theirs.rate:,.0f}", f"{ours.rate / theirs.rate:.1f}")
-                print_row(transport, version, tool, callers, *rates, f"{ours.cpu_ms:.2f}", f"{theirs.cpu_ms:.2f}")
+                row(transport, version, tool, callers, *rates, f"{ours.cpu_ms:.2f}", f"{theirs.cpu_ms:.2f}")
 
 
 async def gateway(seconds: float) -> None:
     columns = ("Direct, ms", "Ferrule adds", "fastmcp adds", "Ferrule, CPU ms", "fastmcp")
-    print_row("Revision", "Tool", *columns, is_head=True)
+    table("Revision", "Tool", *columns)
     for version in (STATELESS, HANDSHAKE):
         async with AsyncExitStack() as stack:
             names = ("MCPServer", "gateway", "fastmcp")
@@ -64,19 +59,19 @@ async def gateway(seconds: float) -> None:
                 direct, *proxies = await measured(servers, tool, 1, seconds)
                 added = [1000 / each.rate - 1000 / direct.rate for each in proxies]
                 figures = [1000 / direct.rate, *added, *(each.cpu_ms for each in proxies)]
-                print_row(version, tool, *(f"{each:.2f}" for each in figures))
+                row(version, tool, *(f"{each:.2f}" for each in figures))
 
 
 async def growth(_: float) -> None:
     """One call in ten is a write."""
-    print_row("Calls", "CPU ms a call", "Memory, MB", is_head=True)
+    table("Calls", "CPU ms a call", "Memory, MB")
     async with started("Ferrule", "http", STATELESS) as server:
         for done in range(20_000, 100_001, 20_000):
             before, _ = usage(server.pid)
             for number in range(20_000):
                 await server.callers[0].call("add" if number % 10 else "add_write")
             after, memory = usage(server.pid)
-            print_row(f"{done:,}", f"{(after - before) / 20:.2f}", f"{memory / 1e6:.0f}")
+            row(f"{done:,}", f"{(after - before) / 20:.2f}", f"{memory / 1e6:.0f}")
 
 
 def usage(pid: int) -> tuple[float, int]:
@@ -85,10 +80,6 @@ def usage(pid: int) -> tuple[float, int]:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
 
 
-PARTS = {part.__name__: part for part in (throughput, gateway, growth)}
-parser = argparse.ArgumentParser(usage=__doc__)
-parser.add_argument("parts", nargs="*", choices=[[], *PARTS])
-parser.add_argument("--seconds", type=float, default=0.4, help="The length of a turn.")
-options = parser.parse_args()
-for name in options.parts or ["throughput", "gateway"]:
-    asyncio.run(PARTS[name](options.seconds))
+@command
+async def main(part: str, seconds: float = 0.4) -> None:
+    await {"throughput": throughput, "gateway": gateway, "growth": growth}[part](seconds)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import socket
 import sys
 import tempfile
 from asyncio.subprocess import PIPE, Process
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.overhead.environments import INHERITED, WORKSPACE, own_interpreter
+from tests.cluster.server import free_port
 
 from .load import TOKEN, Client, HttpClient, StdioClient
 
@@ -45,7 +45,7 @@ async def started(name: str, transport: str, version: str) -> AsyncIterator[Serv
     async with AsyncExitStack() as stack:
         WORKSPACE.mkdir(exist_ok=True)  # The journal is on the project's disk, which /tmp may not be.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=WORKSPACE)))
-        port = _free_port() if transport == "http" else None
+        port = free_port() if transport == "http" else None
         env = {name: os.environ[name] for name in (*INHERITED, "PYTHONPATH") if name in os.environ}
         env |= {"HOME": str(folder), "FERRULE_STORE": str(folder / "journal.db"), "FERRULE_SERVE_TOKEN": TOKEN}
         env |= {"FASTMCP_CHECK_FOR_UPDATES": "off", "OTEL_SDK_DISABLED": "true"}
@@ -61,11 +61,6 @@ async def started(name: str, transport: str, version: str) -> AsyncIterator[Serv
             await each.open()
         await callers[0].call("add")
         yield Server(process.pid, callers)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 async def _connect(process: Process, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
