@@ -20,7 +20,7 @@ PAUSED, STOPPED = 3, 4  # The exit codes of `ferrule run`.
 
 def options(description: str | None, *, asks: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--model", default="local", help="such as openai:gpt-5 (default: local)")
+    parser.add_argument("--model", default="local", help="such as openai:gpt-6.1-sol (default: local)")
     parser.add_argument("--folder", type=Path, help="an earlier run's folder, to go on with it (default: a new one)")
     if asks:
         answers = parser.add_mutually_exclusive_group()

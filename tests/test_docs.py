@@ -86,7 +86,7 @@ def town(postcode: str) -> str:
 def set_scene(name, fixture, stack):
     """Makes what a page takes for granted, and gives the words to swap in it."""
     setenv = fixture("monkeypatch").setenv
-    setenv("FERRULE_MODEL", "openai:gpt-5")
+    setenv("FERRULE_MODEL", "openai:gpt-6.1-sol")
     for variable in ("ANA_TOKEN", "BO_TOKEN", "CRM_TOKEN", "GITHUB_TOKEN", "INTERN_TOKEN"):
         setenv(variable, f"the-long-value-of-{variable}")
     Path("tools.py").write_text(SHOP)
@@ -137,7 +137,7 @@ def set_scene(name, fixture, stack):
             tools = runpy.run_path("tools.py")
             Agent(ScriptedModel("Bye."), [tools["order_total"], tools["refund"]]).run_sync("That is all for today.")
             return {
-                "anthropic:MODEL -n 600": "openai:gpt-5 --cases mine.yaml",
+                "anthropic:MODEL -n 600": "openai:gpt-6.1-sol --cases mine.yaml",
                 "-o set": "-o set --held-out 0.15",
                 "-o tuned": "-o tuned --steps 1",
                 '"online"': '"online", max_steps=1, per_device_train_batch_size=2, num_generations=2, '
