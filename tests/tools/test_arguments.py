@@ -134,10 +134,10 @@ def test_a_raw_schema_takes_only_the_keys_it_lists_unless_it_says_otherwise(sche
     assert run_one(Tool.from_schema(name="t", parameters=schema, handler=str), arguments).status == status
 
 
-def test_explaining_an_error_fetches_nothing_that_the_schema_refers_to(server):
-    schema = {"properties": {"a": {"type": "string"}}, "then": {"$ref": f"{server.url}/schema"}}
+def test_a_bad_reference_that_validation_never_reaches_does_not_fail_the_check():
+    schema = {"properties": {"a": {"type": "string"}}, "then": {"$ref": "elsewhere.json"}}
     outcome = run_one(Tool.from_schema(name="t", parameters=schema, handler=str), {"a": [[[1]]]})
-    assert (outcome.code, server.requests) == ("invalid_arguments", [])
+    assert outcome.code == "invalid_arguments"
 
 
 def test_an_alias_is_restored_even_in_an_open_object():

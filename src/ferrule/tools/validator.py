@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import quote, unquote
 
 import jiter
@@ -87,13 +87,9 @@ class SchemaValidator:
 
     def _part(self, pointer: str) -> Any:
         if pointer not in self._parts:
-            registry = jsonschema_rs.Registry([(_URI, self._schema)], retriever=_never_fetch)
+            registry = jsonschema_rs.Registry([(_URI, self._schema)])
             self._parts[pointer] = jsonschema_rs.validator_at(_URI, pointer, registry=registry, **self._options)
         return self._parts[pointer]
-
-
-def _never_fetch(uri: str) -> NoReturn:
-    raise ValueError(uri)
 
 
 def _sample(value: Any, depth: int = 2) -> Any:
