@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Sequence
 from typing import Any, Generic, Self, TypedDict, Unpack
 
 from typing_extensions import TypeForm
@@ -12,13 +12,13 @@ from typing_extensions import TypeForm
 from ferrule.agent.conversation import Conversations
 from ferrule.agent.driving import RunOptions, checked_prompt, work
 from ferrule.agent.events import Event
-from ferrule.agent.listener import Listener
+from ferrule.agent.listener import Listener, Work
 from ferrule.agent.output import ANSWER_TOOL, NO_FALLBACK, OutputType
 from ferrule.agent.result import Output, Result
 from ferrule.agent.selection import Select, Selector
 from ferrule.agent.subagent import SubAgent
 from ferrule.agent.summaries import Summarizer
-from ferrule.bridge import sync, sync_iterator
+from ferrule.bridge import sync
 from ferrule.errors import UsageError
 from ferrule.models import Model, resolve_model
 from ferrule.models.model import OutputMode
@@ -111,12 +111,19 @@ class Agent(Generic[Output]):
 
     def stream(self, prompt: str | None = None, **options: Unpack[RunOptions]) -> AsyncGenerator[Event[Output], None]:
         """`run` as events, or `resume` if there is only a `run_id`. Leaving the stream cancels the run."""
+        return Listener().stream(self._to_stream(prompt, options))
+
+    def stream_sync(self, prompt: str | None = None, **options: Unpack[RunOptions]) -> Generator[Event[Output]]:
+        """The blocking form of `stream`."""
+        return Listener().stream_sync(self._to_stream(prompt, options))
+
+    def _to_stream(self, prompt: str | None, options: RunOptions) -> Work:
         if prompt is None and options.get("run_id"):
             require_known("option", options, RunOptions.__annotations__)
             options.setdefault("user", ANYONE)
         else:
             prompt = checked_prompt(prompt, options)
-        return Listener().stream(functools.partial(work, self, prompt, options))
+        return functools.partial(work, self, prompt, options)
 
     def as_tool(self, *, share: float = 0.5, **options: Unpack[ToolOptions]) -> Tool[..., Any]:
         """This agent as a tool for another. It works under its caller's user, policy, approver and store.
@@ -135,4 +142,3 @@ class Agent(Generic[Output]):
 
     run_sync = sync(run)
     resume_sync = sync(resume)
-    stream_sync = sync_iterator(stream)
