@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import sys
 import urllib.request
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -27,50 +26,7 @@ _CONNECTING = aiohttp.ClientTimeout(connect=20, sock_connect=10)
 _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = {}
 
 
-class _Events(aiohttp.StreamReader):
-    """A body that takes the HTTP chunks of a packet as one. aiohttp is slow to keep its accounts of each."""
-
-    __slots__ = ()
-    _protocol: _Protocol
-    begin_http_chunk_receiving = end_http_chunk_receiving = type(None)  # Does nothing, without a Python call.
-
-    def feed_data(self, data: bytes, size: int = 0) -> bool:
-        self._protocol.chunks.append(data)
-        return False
-
-    def feed_eof(self) -> None:
-        self.end_packet()
-        super().feed_eof()
-
-    def end_packet(self) -> None:
-        super().feed_data(b"".join(self._protocol.chunks))
-        self._protocol.chunks.clear()
-
-
 class _Protocol(ResponseHandler):
-    body: Any = None
-    """Of the latest response."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        super().__init__(loop)
-        self.chunks: list[bytes] = []
-
-    def data_received(self, data: bytes) -> None:
-        if data.startswith(b"HTTP/") and (end := data.find(b"\r\n\r\n") + 4) > 3:
-            super().data_received(data[:end])  # The head alone, so that the body is still empty.
-            data = data[end:]
-        super().data_received(data)
-        if self.chunks:
-            self.body.end_packet()
-
-    def feed_data(self, data: tuple[RawResponseMessage, aiohttp.StreamReader], size: int = 0) -> None:
-        head, body = data
-        self.body = body
-        if head.chunked and not head.compression and type(body) is aiohttp.StreamReader and not body.total_bytes:
-            body.__class__ = _Events  # The parser takes no class of ours.
-            body.set_read_chunk_size(sys.maxsize)  # It is read as fast as it comes, so it need never pause.
-        super().feed_data(data, size)
-
     def resume_reading(self, resume_parser: bool = True) -> None:
         """aiohttp calls this, and so its parser, for each chunk that is read. With no pause there is nothing to do."""
         if getattr(self, "_reading_paused", True):
@@ -108,13 +64,12 @@ class Route:
         request = self._request = self._request or self._template(loop)
         connection = await _pools[loop][0].connect(request, [], _CONNECTING)
         try:
-            if not isinstance(protocol := connection.protocol, _Protocol) or protocol.transport is None:
+            if (protocol := connection.protocol) is None or protocol.transport is None:
                 raise aiohttp.ServerDisconnectedError
             known, head = self._head
             if headers is not known:
                 self._head = (headers, head := _head(request, headers))
-            if type(protocol.body) is not _Events:  # Or the parser has never paused, and is as good as new.
-                protocol.set_response_params(read_until_eof=True)
+            protocol.set_response_params(read_until_eof=True)
             protocol.transport.write(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body))
             response, content = await protocol.read()
             while response.code < 200:
