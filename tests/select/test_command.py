@@ -94,4 +94,3 @@ agent = Agent(ScriptedModel(), [look, pay], select=select)
         "tools.py",
     )
     assert [(it["name"], it["score"]) for it in as_json("tools", "search", "tools.py", "amount")] == [("look", 7)]
-    assert [it["name"] for it in as_json("tools", "search", "tools.py", "amount", "--keywords")] == ["pay"]

@@ -61,37 +61,31 @@ def _summary(tool: Tool[..., Any]) -> str:
 @tools_file
 @click.argument("query", nargs=-1, required=True)
 @click.option("-k", "--top", type=click.IntRange(1), default=5, show_default=True, help="How many tools to show.")
-@click.option("--keywords", is_flag=True, help="Use no embeddings, as without the search extra.")
 @json_option
-def search(file: Path, query: tuple[str, ...], top: int, keywords: bool, as_json: bool) -> None:
+def search(file: Path, query: tuple[str, ...], top: int, as_json: bool) -> None:
     """Rank the tools in FILE for a request.
 
-    FILE is Python, a list of MCP servers, or a JSON or JSON Lines list of definitions. An Agent's own
-    select= is used, unless --keywords.
+    FILE is Python, a list of MCP servers, or a JSON or JSON Lines list of definitions. An Agent's own select= is used.
     """
     with warnings_said():
-        index = _index_of(file, keywords=keywords)
+        index = _index_of(file)
     ranking = [(tool, score) for tool, score in index.rank(" ".join(query), top) if score]
     if as_json:
         print_json([{"name": tool.name, "score": score, "summary": _summary(tool)} for tool, score in ranking])
         return
     rows = [(f"{score:.2f}", tool.name, _summary(tool)) for tool, score in ranking]
     print_table((">Score", "Tool", "~Description"), rows, empty="No tool matches.")
-    advice = "" if keywords or has_extra() else f" The search extra finds more. {how_to_install('search')}"
+    advice = "" if has_extra() else f" The search extra finds more. {how_to_install('search')}"
     means = "keywords alone" if index.embedder is None else "keywords and meaning"
     say((f"Searched {counted(len(index.tools), 'tool')} by {means}.{advice}", "dim"), stderr=True)
 
 
-def _index_of(file: Path, *, keywords: bool) -> ToolIndex:
+def _index_of(file: Path) -> ToolIndex:
     if holds_definitions(file):
-        listed = load_defined_tools(file)
-    elif not isinstance(found := load(file), Agent):
-        listed = found.tools
-    elif keywords:
-        listed = found.runtime.tools
-    else:
+        return ToolIndex(load_defined_tools(file))
+    if isinstance(found := load(file), Agent):
         return found.selector.built_for(run_sync(found.runtime.listing.catalog())).ranking
-    return ToolIndex(listed, embedder=None if keywords else "auto")
+    return ToolIndex(found.tools)
 
 
 @tools.command()
