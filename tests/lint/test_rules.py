@@ -201,6 +201,5 @@ async def test_abridged_tools_say_less_and_take_the_same_calls():
     )
     assert short.parameters["properties"]["path"]["description"] == "A file, e.g. Notes.txt."
     assert size.description.endswith("folders.") and "Links" in str(size.parameters)
-    assert abridge([size], parameters=False)[0].parameters == size.parameters
     outcomes = await Runtime([short]).execute([{"name": "size", "arguments": {"path": path}} for path in ("ab", 1)])
     assert [outcome.value or outcome.code for outcome in outcomes] == [2, "invalid_arguments"]

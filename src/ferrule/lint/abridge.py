@@ -11,21 +11,16 @@ from ferrule.schema import walk
 from ferrule.tools import Tool, tool
 
 
-def abridge(tools: Iterable[Tool[..., Any] | Callable[..., Any]], *, parameters: bool = True) -> list[Tool[..., Any]]:
-    """Copies of the tools, each described by its `summary` or else by its first sentence. They take the same calls.
-
-    Args:
-        parameters: Whether the description of each parameter is cut to its first sentence too.
-    """
+def abridge(tools: Iterable[Tool[..., Any] | Callable[..., Any]]) -> list[Tool[..., Any]]:
+    """Copies that take the same calls, with each description cut to its first sentence, or to a tool's `summary`."""
     abridged = []
     for source in tools:
         short = tool(source)
         short.description = short.summary or first_sentence(short.description)
-        if parameters:
-            short.checker = copy.copy(short.checker)
-            short.checker.schema = copy.deepcopy(short.parameters)
-            for node in walk(short.parameters):
-                if isinstance(node.get("description"), str):
-                    node["description"] = first_sentence(node["description"])
+        short.checker = copy.copy(short.checker)
+        short.checker.schema = copy.deepcopy(short.parameters)
+        for node in walk(short.parameters):
+            if isinstance(node.get("description"), str):
+                node["description"] = first_sentence(node["description"])
         abridged.append(short)
     return abridged
