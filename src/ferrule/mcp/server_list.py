@@ -31,22 +31,16 @@ _SPELLINGS = {
 }
 
 
-def load_servers(
-    path: str | os.PathLike[str],
-    options: Mapping[str, ServerOptions] | None = None,
-    *,
-    inputs: Mapping[str, str] | None = None,
-) -> Servers:
+def load_servers(path: str | os.PathLike[str], options: Mapping[str, ServerOptions] | None = None) -> Servers:
     """The servers in an editor's file. As in the editor, they are optional: one that is down is left out, and logged.
 
     Args:
         options: More options, by a server's name, or under "*" for all.
-        inputs: The values of `${input:NAME}`. By default, the environment variable of that name in capitals.
     """
-    return servers_in(Path(path).expanduser(), options or {}, inputs or {}, is_literal=True)
+    return servers_in(Path(path).expanduser(), options or {}, is_literal=True)
 
 
-def servers_in(path: Path, options: Mapping[str, Any], inputs: Mapping[str, str], *, is_literal: bool) -> Servers:
+def servers_in(path: Path, options: Mapping[str, Any], *, is_literal: bool) -> Servers:
     """Options that are not literal come from another file, and are read as if they stood in this one."""
     section = _section(parsed(path, editors_json))
     if section is None:
@@ -65,7 +59,7 @@ def servers_in(path: Path, options: Mapping[str, Any], inputs: Mapping[str, str]
                 continue
             own |= _options(name, entry)
             written, more = (own, given) if is_literal else (own | given, {})
-            servers.append(configured(name, written, folder, inputs={**defaults, **inputs}, more=more))
+            servers.append(configured(name, written, folder, inputs=defaults, more=more))
         except UsageError as error:
             if not isinstance(error, MissingValue) or (own | given)["optional"] is not True:
                 raise UsageError(f"{path}: {error}") from None

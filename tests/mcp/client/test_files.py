@@ -51,12 +51,13 @@ def test_a_server_at_an_address(puppet, tmp_path, monkeypatch, entry):
 
 def test_variables_an_env_file_and_the_working_folder(puppet, tmp_path, monkeypatch):
     monkeypatch.setenv("STAGE", "test")
+    monkeypatch.setenv("WHO", "ana")
     monkeypatch.setenv("MY_TOKEN", "t0ps3cret")
     (tmp_path / ".env").write_text('\ufeff# Mine\nexport F="a b" # why\nA=overridden\n')
     env = {"A": "${STAGE}", "B": "${env:STAGE}", "C": "${UNSET:-x}", "D": 80, "E": "${MY_TOKEN}", "G": "${input:who}"}
     strings = puppet("env", "folder", does={"env": "environment", "folder": "folder"})
     entry = strings.reach | {"env": env, "envFile": "${workspaceFolder}/.env", "ferrule": {"tools": READ}}
-    with load_servers(written(tmp_path / ".vscode" / "mcp.json", s=entry), inputs={"who": "ana"}) as servers:
+    with load_servers(written(tmp_path / ".vscode" / "mcp.json", s=entry)) as servers:
         seen = json.loads(outcome_of(servers, "s__env").content)["result"]
         assert [seen[name] for name in "ABCDEFG"] == ["test", "test", "x", "80", "[secret]", "a b", "ana"]
         assert "STAGE" not in seen and outcome_of(servers, "s__folder").value == str(tmp_path)

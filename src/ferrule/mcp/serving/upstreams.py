@@ -19,7 +19,7 @@ def upstreams_of(config: Config, path: Path, port: int | None) -> list[Servers]:
     additions = {name: table for name, table in tables.items() if not table.keys() & {"command", "url"}}
     try:
         if config.mcp_servers:
-            listed = servers_in(beside(folder, config.mcp_servers), additions, {}, is_literal=False)
+            listed = servers_in(beside(folder, config.mcp_servers), additions, is_literal=False)
         own = {
             name: configured(name, table, folder)
             for name, table in tables.items()
