@@ -2,17 +2,14 @@
 
     python -m benchmarks.schemas DATA_FOLDER
     python -m benchmarks.schemas DATA_FOLDER --tokens    what compression saves; needs the `local` or `search` extra
-    python -m benchmarks.schemas DATA_FOLDER --lint      the count of each finding, and the time that linting takes
 
 Every `tools.jsonl` under the folder is read. Each line is `{"name", "description", "parameters"}`. The rules are
 written out here, apart from the compiler, so that a slip in its tables cannot hide itself.
 """
 
-import collections
 import itertools
 import json
 import re
-import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,7 +22,7 @@ import jsonschema_rs
 import pydantic
 
 from benchmarks.common import command, row, table
-from ferrule.lint import abridge, lint
+from ferrule.lint import abridge
 from ferrule.models import Offer, ToolLeftOutWarning, ToolSpec
 from ferrule.models.codec import Target
 from ferrule.models.profiles import profile_for
@@ -150,32 +147,21 @@ def report_tokens(sets: Sets) -> None:
         row(name, len(records), written, *(f"{tokens:,} ({tokens / written - 1:.1%})" for tokens in sent))
 
 
-def report_lint(sets: Sets) -> None:
-    pool = itertools.cycle(itertools.chain(*sets.values()))
-    many = [replace(each, name=f"{each.name}_{at}") for at, each in zip(range(40_000), pool, strict=False)]
-    for name, records in (sets | {"all, repeated": many}).items():
-        began = time.process_time()
-        counts = collections.Counter(finding.rule for finding in lint(records).findings)
-        print(f"{name}: {len(records):,} tools in {time.process_time() - began:.1f} s, {dict(counts.most_common())}")
-
-
 def report_dialects(sets: Sets) -> bool:
     tools = [each.tool() for each in itertools.chain(*sets.values())]
     specs = [ToolSpec(wire_name(tool.name), tool.description, tool.parameters) for tool in tools]
-    table(f"{len(specs):,} tools", "Compiled", "Strict", "Refused", "Break a rule", "µs a tool")
+    table(f"{len(specs):,} tools", "Compiled", "Strict", "Refused", "Break a rule")
     problems, failed = [], False
     for dialect, model in MODELS.items():
         target = Target(codec_for(dialect), model, "", profile_for(dialect, model=model), {})
-        began = time.process_time()
         with warnings.catch_warnings(record=True) as refusals:
             warnings.simplefilter("always", ToolLeftOutWarning)
             # One to a request, so that no tool loses its strictness to a request's budget.
             toolkits = [toolkit_for(Offer([spec]), None, target) for spec in specs]
-        microseconds = (time.process_time() - began) / len(specs) * 1e6
         definitions = [json.loads(toolkit.encoded)[0] for toolkit in toolkits if toolkit.encoded]
         broken = [(unpack(dialect, each)[0], rules) for each in definitions if (rules := violations(dialect, each))]
         strict = sum(toolkit.strict for toolkit in toolkits)
-        row(dialect, len(definitions), strict, len(refusals), len(broken), f"{microseconds:.0f}")
+        row(dialect, len(definitions), strict, len(refusals), len(broken))
         problems += [str(refusal.message) for refusal in refusals]
         problems += [f"{dialect}: {name} needs {', '.join(rules)}" for name, rules in broken]
         failed |= bool(broken)
@@ -184,7 +170,7 @@ def report_dialects(sets: Sets) -> bool:
 
 
 @command
-def main(folder: Path, tokens: bool = False, lint: bool = False) -> object:
+def main(folder: Path, tokens: bool = False) -> object:
     if not (sets := {path.parent.name: load_definitions(path) for path in sorted(folder.rglob("tools.jsonl"))}):
         return f"There is no tools.jsonl under {folder}."
-    return (report_tokens if tokens else report_lint if lint else report_dialects)(sets)
+    return report_tokens(sets) if tokens else report_dialects(sets)
