@@ -10,7 +10,6 @@ import contextlib
 import functools
 import os
 import sys
-import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -69,45 +68,26 @@ async def contenders(store: str, temporal: temporalio.client.Client) -> AsyncIte
             each.worker.drain()
 
 
-def cpu_of(*pids: int) -> float:
-    """Of those processes and their children, living or ended."""
-    ticks = 0
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            fields = stat.read_text().rpartition(")")[2].split()
-            if int(stat.parent.name) in pids or int(fields[1]) in pids:
-                ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
-async def under_load(meter: Meter, server: Temporal, postgres: Postgres, runs: int) -> list[str]:
-    """For a run, when many go at once: this process's CPU, the two servers', and the history that is left."""
-    servers, own = cpu_of(server.pid, postgres.pid), time.process_time()
-    await meter.play(SCRIPT, runs)
-    await asyncio.sleep(0.5)  # Temporal's own bookkeeping comes later.
-    own, servers = time.process_time() - own, cpu_of(server.pid, postgres.pid) - servers
-    history = await (await server.connect()).get_workflow_handle(meter.contender.last_workflow).fetch_history()
-    size = sum(event.ByteSize() for event in history.events)
-    cpu = (f"{seconds / runs * 1000:.1f} ms" for seconds in (own, servers))
-    return [*cpu, f"{len(history.events)} events, {size / 1000:.1f} kB"]
+async def history_of(workflow: str, server: Temporal) -> str:
+    events = (await (await server.connect()).get_workflow_handle(workflow).fetch_history()).events
+    return f"{len(events)} events, {sum(event.ByteSize() for event in events) / 1000:.1f} kB"
 
 
 @command
 async def main(quick: bool = False) -> str | None:
-    rounds, at_once = (1, 4) if quick else (7, 30)
     with Postgres() as postgres, Temporal(*LOW_LATENCY) as server:
         async with child(Path(sys.executable), "server") as model:
             os.environ.update(OPENAI_BASE_URL=f"{await model.read()}/v1", OPENAI_API_KEY="none")
             async with contenders(postgres.new_database(), await server.connect()) as found:
                 meters = {name: Meter(each, stream=False) for name, each in found.items()}
                 jobs = {name: functools.partial(meter.play, SCRIPT) for name, meter in meters.items()}
-                seconds = await side_by_side(jobs, rounds=rounds, each=2)
+                seconds = await side_by_side(jobs, rounds=1 if quick else 7, each=2)
                 bare = seconds.pop(BARE)
-                loads = {name: await under_load(meters[name], server, postgres, at_once) for name in seconds}
+                histories = {name: await history_of(found[name].last_workflow, server) for name in seconds}
     ratios = {name: (seconds[BASELINE] - bare) / (taken - bare) for name, taken in seconds.items()}
-    print(f"{BARE}: {bare * 1000:.1f} ms a run. CPU is for each of {at_once} runs at once.")
-    table("", "Overhead of a run", "Less by", "Client and worker CPU", "Servers' CPU", "History")
+    print(f"{BARE}: {bare * 1000:.1f} ms a run.")
+    table("", "Overhead of a run", "Less by", "History")
     for name, taken in seconds.items():
-        row(name, f"{(taken - bare) * 1000:.0f} ms", f"{ratios[name]:.1f}x", *loads[name])
+        row(name, f"{(taken - bare) * 1000:.0f} ms", f"{ratios[name]:.1f}x", histories[name])
     is_met = quick or all(ratio >= TARGET for name, ratio in ratios.items() if name != BASELINE)
     return None if is_met else f"The overhead is not {TARGET}x less."

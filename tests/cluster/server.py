@@ -52,9 +52,5 @@ class OwnServer:
             self._process.wait()
             self._process = None
 
-    @property
-    def pid(self):
-        return self._process.pid
-
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
