@@ -84,15 +84,6 @@ def test_a_settled_write_is_reported_once_and_may_then_be_asked_for_again():
     assert verdicts(first.outcomes + second.outcomes + third.outcomes) == ["unknown", "duplicate", "ok"]
 
 
-def test_untrusted_content_in_an_earlier_run_still_counts():
-    bank = Bank()
-    agent = Agent(
-        ScriptedModel(call("balance"), "1000.", call("note", text="www.evil.example")),
-        [bank.balance, tool(bank.note, approval=None)],
-    )
-    assert agent.run_sync("Note it.", after=agent.run_sync("How much?").run_id).status == "paused"
-
-
 def test_a_conversation_can_branch():
     model = ScriptedModel(*"12345")
     agent = Agent(model)

@@ -128,7 +128,9 @@ async def test_a_cancel_in_mid_write_is_unknown():
 
 
 @pytest.mark.parametrize(
-    ("found", "verdict"), [({"id": 7}, "ok"), (False, "not_applied"), (None, "unknown"), (KeyError(), "unknown")]
+    ("found", "verdict"),
+    [({"id": 7}, "ok"), (False, "not_applied")]
+    + [(unclear, "unknown") for unclear in (None, KeyError(), [], {}, 0, "", {"error": "It is down."}, "Error: 503")],
 )
 def test_reconcile_settles_with_the_same_key(found, verdict):
     keys = []
@@ -147,10 +149,12 @@ def test_reconcile_settles_with_the_same_key(found, verdict):
     assert len(keys) == 2 and keys[0] == keys[1]
 
 
-def test_reconcile_is_not_asked_while_the_write_still_runs():
+def test_while_a_write_still_runs_neither_reconcile_nor_a_person_can_say_that_it_did_not_happen():
     finish = threading.Event()
     runtime = Runtime([write(lambda amount: finish.wait(5), timeout=0.02, reconcile=lambda: False)])
     assert [charge(runtime).status for _ in range(2)] == ["unknown", "unknown"]
+    with pytest.raises(RunError, match="still running"):
+        Runtime().resolve_sync("r", "0.0", happened=False, by="ana")
     finish.set()
     wait_until_settled(runtime)
 
@@ -194,11 +198,6 @@ def test_a_person_settles_an_unknown(happened, then):
     assert verdicts([charge(runtime)]) == [then]
 
 
-@pytest.mark.parametrize("found", [[], {}, 0, "", {"error": "the look-up is down"}, "Error: 503"])
-def test_an_empty_or_failed_look_up_settles_nothing(found):
-    assert charge(Runtime([write(resets, reconcile=lambda: found)])).status == "unknown"
-
-
 def resets(amount: int):
     raise ConnectionResetError
 
@@ -235,16 +234,6 @@ def test_an_old_batch_delivered_again_is_known_by_its_id_unless_ids_are_reused(m
     monkeypatch.setattr(time, "time", lambda: now + 3600)
     runtime.execute_sync([call("balance")])
     assert verdicts(runtime.execute_sync(batch)) == [verdict]
-
-
-def test_a_write_that_still_runs_cannot_be_resolved_as_not_having_happened():
-    finish = threading.Event()
-    runtime = Runtime([write(lambda amount: finish.wait(5), timeout=0.02)])
-    key = charge(runtime).key
-    with pytest.raises(RunError, match="still running"):
-        Runtime().resolve_sync("r", key, happened=False, by="ana")
-    finish.set()
-    wait_until_settled(runtime)
 
 
 def test_a_judge_that_returns_a_coroutine_does_not_make_a_write_a_failure():

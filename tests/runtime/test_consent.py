@@ -155,6 +155,7 @@ def test_requests_expire(bank, monkeypatch):
         (lambda amount: amount > 100, ["ok", "approval"]),
         (lambda amount: 1 / 0, ["check_failed"] * 2),
         (lambda amount: None, ["check_failed"] * 2),
+        ("out_of_band", ["check_failed"] * 2),  # With no user, nobody is a second person.
     ],
 )
 def test_conditional_approval(bank, rule, expected):
@@ -282,12 +283,6 @@ def test_an_approved_read_is_used_once():
     calls = [call("peek")]
     decide(runtime, calls, True)
     assert (json.loads(runtime.execute_sync(calls, run_id="r")[0].text), seen) == (None, [1])
-
-
-def test_out_of_band_is_refused_where_the_first_person_is_unknown(bank):
-    assert verdicts(Runtime([tool(bank.pay, approval="out_of_band")]).execute_sync([call("pay", amount=5)])) == [
-        "check_failed"
-    ]
 
 
 def test_a_request_can_be_checked_to_be_the_users_own(bank):
