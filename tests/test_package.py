@@ -9,16 +9,25 @@ HELP = (
     "from ferrule.cli import main\nfor words in {}: click.Group.main(main, [*words, '--help'], standalone_mode=False)"
 )
 COMMANDS = "([name] for name in main.list_commands(None) if name not in ('data', 'train', 'toolformer'))"
+OTHER_DIALECTS = {"ferrule.models.dialects.gemini", "ferrule.models.dialects.anthropic"}
+LOCAL_MODEL = """
+import contextlib, ferrule.errors, ferrule.models.local
+with contextlib.suppress(ferrule.errors.UsageError):
+    assert ferrule.models.local.LocalModel().window == 8192
+"""
 
 
 @pytest.mark.parametrize(
     ("program", "unwanted"),
     [
-        ("from ferrule import *", {"rich", "click"}),
+        ("from ferrule import *", {"rich", "click", "ferrule.models.dialects", "ferrule.models.schemas"}),
         ("import click\n" + HELP.format("[[]]"), {"rich", "asyncio", "ferrule.runtime"}),
         ("import click\n" + HELP.format(COMMANDS), set()),
+        ("import ferrule\nferrule.Runtime().schemas('bedrock')", OTHER_DIALECTS),
+        ("import ferrule.select.keywords", set()),
+        (LOCAL_MODEL, set()),
     ],
-    ids=["importing", "help", "the commands' help"],
+    ids=["importing", "help", "the commands' help", "one dialect", "keywords", "the local model"],
 )
 def test_starting_loads_nothing_heavy(program, unwanted):
     line = [sys.executable, "-c", f"import sys\n{program}\nprint(*sys.modules, file=sys.stderr)"]

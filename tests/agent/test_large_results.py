@@ -17,11 +17,6 @@ ORDERS = [{"id": f"A{at}", "city": "Tromsø" if at == 333 else "Leeds", "total":
 QUESTION = "What was the total of the order to Tromsø?"
 
 
-@pytest.fixture(autouse=True)
-def _keywords_alone(monkeypatch):
-    monkeypatch.setenv("FERRULE_EMBEDDER", "off")
-
-
 @tool(effect="read")
 def orders() -> dict:
     return {"orders": ORDERS, "next": "page-2"}

@@ -13,11 +13,6 @@ from tests.agent.context import ACTIONS, THINGS, Counting, breaks, last_result, 
 TOOLS = many_tools()
 
 
-@pytest.fixture(autouse=True)
-def _keywords_alone(monkeypatch):
-    monkeypatch.setenv("FERRULE_EMBEDDER", "off")
-
-
 async def first_offer(tools, prompt="Translate this recipe.", window=None, **options):
     model = ScriptedModel("Done.", window=window)
     await Agent(model, tools, **options).run(prompt)

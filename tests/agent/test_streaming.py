@@ -52,19 +52,6 @@ def watched():
     return tools, started, log
 
 
-def test_a_read_starts_while_the_model_still_writes_and_runs_once(server, watched):
-    tools, started, log = watched
-    early = []
-    chunks = [
-        chat_call(0, "read", {"n": 1}),
-        lambda: early.append(started["read"].wait(5)),
-        chat_call(1, "read", {"n": 2}),
-    ]
-    server.script(Response([*chunks, chat_end()]), chat_reply("Done."))
-    result = Agent("openai-chat:m", tools).run_sync("Go.")
-    assert (early, [outcome.value for outcome in result.outcomes], len(log)) == ([True], [1, 2], 2)
-
-
 def test_a_write_and_any_read_after_it_wait_for_the_verdict(server, watched):
     tools, started, log = watched
     chunks = [chat_call(0, "write", {"n": 1}), chat_call(1, "read", {"n": 2}), lambda: started["read"].wait(0.1)]

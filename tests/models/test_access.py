@@ -1,7 +1,5 @@
 """Addresses, keys and credentials. No test here sends a request anywhere but to loopback."""
 
-import subprocess
-import sys
 import threading
 from datetime import UTC, datetime, timedelta
 
@@ -126,14 +124,3 @@ async def test_no_aws_credentials(providers, monkeypatch):
 def test_unknown_models(model, advice):
     with pytest.raises(UsageError, match=advice):
         resolve_model(model)
-
-
-def test_a_dialect_is_loaded_only_when_it_is_used():
-    program = """
-import sys, ferrule
-def loaded(*marks): return [name for name in sys.modules if any(mark in name for mark in marks)]
-assert not loaded("dialects", "models.schemas", "aiohttp")
-ferrule.Runtime().schemas("bedrock")
-assert not loaded("botocore", "gemini", "anthropic", "aiohttp")
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)

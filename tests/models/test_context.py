@@ -29,11 +29,6 @@ REFUSALS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _keywords_alone(monkeypatch):
-    monkeypatch.setenv("FERRULE_EMBEDDER", "off")
-
-
 @tool(effect="read")
 def page(number: int) -> str:
     return f"Page {number}. {'Words and more words. ' * 40}"

@@ -92,13 +92,14 @@ async def test_no_write_runs_from_a_reply_that_failed(provider, wire, fault):
     assert sent == ["ana"]
 
 
-async def test_a_read_starts_while_the_model_still_writes(provider, wire):
-    started, seen = threading.Event(), []
-    look = tool(lambda: started.set(), name="look", effect="read")
-    *start, end = wire.events(Call("look"))
-    provider.server.script(wire.stream([*start, lambda: seen.append(started.wait(5)), end]), wire.reply("Done"))
-    await provider.agent(look).run("Look")
-    assert seen == [True]
+async def test_a_read_starts_while_the_model_still_writes_and_runs_once(provider, wire):
+    started, seen = threading.Semaphore(0), []
+    look = tool(lambda n: started.release() or n, name="look", effect="read")
+    *start, end = wire.events(Call("look", '{"n": 1}', "a"), Call("look", '{"n": 2}', "b"))
+    chunks = [*start, lambda: seen.append(started.acquire(timeout=5)), end]
+    provider.server.script(wire.stream(chunks), wire.reply("Done"))
+    assert [outcome.value for outcome in (await provider.agent(look).run("Look")).outcomes] == [1, 2]
+    assert [*seen, started.acquire(blocking=False), started.acquire(blocking=False)] == [True, True, False]
 
 
 @pytest.mark.parametrize("is_finished", [True, False])

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -171,8 +169,3 @@ def test_mistakes_are_named(mistake, message):
 def test_names_must_differ():
     with pytest.raises(ToolDefinitionError, match="Two tools are named 'convert'"):
         ToolIndex([*TOOLS, tool(TOOLS[0], name="convert")])
-
-
-def test_importing_loads_no_numpy():
-    program = "import sys, ferrule.select.keywords; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
