@@ -33,6 +33,7 @@ class File:
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
+        """The file's bytes, with the media type that its name suggests."""
         path = Path(path)
         return cls(path.read_bytes(), mimetypes.guess_type(path)[0] or "application/octet-stream", path.name)
 

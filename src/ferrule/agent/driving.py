@@ -171,7 +171,7 @@ def _require_same_run(journal: Journal, prompt: str | None, options: RunOptions)
     if not is_same or options.get("after") not in (None, start.get("after")):
         raise RunError(
             f"Run {journal.run_id!r} exists with another prompt. "
-            f"To continue its conversation, start a new run with after={journal.run_id!r}."
+            f"To continue its conversation, start a new run with after={journal.run_id!r} (in a shell, --after)."
         )
 
 

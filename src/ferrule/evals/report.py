@@ -160,6 +160,7 @@ class Report:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Report:
+        """A result that `out=` or `--out` saved."""
         text = read_text(Path(path))
         try:
             record = json.loads(text)

@@ -14,7 +14,7 @@ from ferrule.select.keywords import terms
 _PLAIN = stems(
     "id name url uri path file filename directory folder query text title subject body message content description "
     "comment email username password city country address latitude longitude lat lon limit offset page count author "
-    "keyword tag prompt question note reason ticker pid ms seconds days json yaml"
+    "keyword tag prompt question note reason ticker pid ms seconds days dollars euros cents json yaml"
 )
 """A name that ends in one of these needs no explaining."""
 _BOUNDING = stems("max min maximum minimum top page num number font")

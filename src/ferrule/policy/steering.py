@@ -92,7 +92,7 @@ class Steering:
             return f"The result of {trail.secret_tool} is secret, and {tool.name} could send it out."
         is_aimed = any(value.role in ("destination", "target") and value.text.strip() for value in self._values)
         if tool.is_write and not is_aimed and (self._settings.strict or self._is_unprompted_for_good()):
-            return f"{tool.name} names no destination that would show it to be the user's wish."
+            return f"{tool.name} has no destination or target to check against the user's words."
         return None
 
     @property
