@@ -61,17 +61,24 @@ async def serve(handle):
 
 @pytest.mark.parametrize(
     ("head", "expected"),
-    [(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\n", "Old."), (b"SSH-2.0\r\n\r\n", "connection was lost")],
+    [
+        (b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\n", "Old."),
+        (b"SSH-2.0\r\n\r\n", "connection was lost"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "connection was lost"),
+    ],
 )
 async def test_servers_that_speak_oddly(head, expected):
     async def handle(reader, writer):
         await reader.readuntil(b"}}")
-        writer.write(head + b"".join(chat_reply("Old.").chunks))
+        writer.write(head)
+        if b"chunked" in head:
+            await asyncio.sleep(0.02)  # So that the broken chunk comes in a packet of its own.
+        writer.write(b"".join(chat_reply("Old.").chunks))
         writer.close()
 
     listener, address = await serve(handle)
     async with listener:
-        [said] = await asyncio.gather(ask(base_url=f"http://{address}"), return_exceptions=True)
+        [said] = await asyncio.gather(ask(base_url=f"http://{address}", timeout=20), return_exceptions=True)
     assert expected in str(said)
 
 

@@ -10,11 +10,11 @@ import asyncio
 import functools
 import urllib.request
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import RawResponseMessage
+from aiohttp.http import HttpProcessingError, RawResponseMessage
 from yarl import URL
 
 from ferrule.errors import UsageError
@@ -27,6 +27,12 @@ _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = 
 
 
 class _Protocol(ResponseHandler):
+    def set_exception(self, exc: Any, *cause: Any) -> None:
+        """aiohttp's parser tells the body nothing of a broken chunk, so its reader would wait until the timeout."""
+        super().set_exception(exc, *cause)
+        if isinstance(exc, HttpProcessingError) and (body := self._payload) and not body.is_eof():
+            self._loop.call_soon(body.set_exception, exc)  # By then, a reader that a chunk's end woke waits again.
+
     def resume_reading(self, resume_parser: bool = True) -> None:
         """aiohttp calls this, and so its parser, for each chunk that is read. With no pause there is nothing to do."""
         if getattr(self, "_reading_paused", True):
