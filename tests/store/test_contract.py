@@ -185,7 +185,8 @@ async def test_a_run_keeps_its_nuls_and_a_lone_surrogate_does_not_stop_it(store)
     [request] = (await agent.run(odd, run_id="run")).pending
     await agent.runtime.approve(request.id, by="ana")
     await agent.resume("run")
-    assert (await agent.resume("run")).output == (await store.runs())[0].title == kept
+    assert (await agent.resume("run")).output == kept.replace("\0", "\\x00")  # It follows an untrusted result.
+    assert (await store.runs())[0].title == kept
     assert [it.data["arguments"] for it in await store.events("run") if it.kind == "intent"] == [{"text": odd[:-1]}]
     assert (await records.verify(store)).problems == []
 
