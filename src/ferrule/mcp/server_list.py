@@ -21,7 +21,8 @@ from ferrule.text import Json, did_you_mean
 logger = logging.getLogger("ferrule")
 
 _SECTIONS = ("mcpServers", "servers", "context_servers", "mcp")
-_LOOK = re.compile(rb'"mcpServers"|"(command|url)"\s*:\s*"')
+_LOOK = re.compile("|".join(f'"{section}"' for section in _SECTIONS).encode())
+_LOOK_OF_AN_ENTRY = re.compile(rb'"mcpServers"|"(command|url)"\s*:\s*"')
 _TRANSPORTS = {"stdio": None, "local": None, "remote": None, "http": "http", "streamablehttp": "http", "sse": "sse"}
 _SPELLINGS = {
     **{key: key for key in ("command", "args", "env", "cwd", "url", "headers")},
@@ -95,7 +96,8 @@ def holds_servers(path: Path) -> bool:
         return _section(parsed(path, editors_json)) is not None
     except UsageError:
         with contextlib.suppress(OSError), path.open("rb") as file:
-            return _LOOK.search(file.read(2**20)) is not None
+            start = file.read(2**20).replace(b"\0", b"")  # It may be UTF-16.
+            return bool(_LOOK.search(start) and _LOOK_OF_AN_ENTRY.search(start))
         return False
 
 

@@ -113,6 +113,13 @@ def test_a_mistake_in_the_file_is_named(tmp_path, content, said):
         load_servers(tmp_path / "mcp.json")
 
 
+def test_what_is_not_one_json_value_is_told_by_its_look(tmp_path):
+    (tmp_path / "mcp.json").write_bytes(CLAUDE_DESKTOP.encode("utf-16"))
+    assert "not UTF-8" in ferrule("tools", str(tmp_path / "mcp.json"), code=1).stderr
+    (tmp_path / "tools.json").write_text('{"name": "fetch", "url": "https://example.com"}\n{"name": "save"}')
+    assert as_json("tools", "search", str(tmp_path / "tools.json"), "fetch")[0]["name"] == "fetch"
+
+
 def test_the_commands_take_such_a_file(puppet, tmp_path, server):
     strings = puppet(defined("get", "id"), {"name": "bad", "inputSchema": "none", "description": 5})
     entry = strings.reach | {"ferrule": {"tools": READ}}
