@@ -8,17 +8,21 @@ from ferrule.errors import ModelError, UsageError
 from ferrule.evals import evaluate_sync
 from ferrule.events import TextDelta
 from ferrule.models import HostedModel
+from ferrule.models.access import Access
+from ferrule.policy import Guardrail
 from ferrule.testing import ScriptedModel, call
 from tests.loopback import chat_reply, whole
 
 
-def test_an_outsiders_words_cannot_drive_a_terminal(caplog):
+@pytest.mark.parametrize("policy", [(), Guardrail(output=lambda text: text.replace("Hey", "Hi"))])
+def test_an_outsiders_words_cannot_drive_a_terminal(caplog, policy):
     def fetch(page: str):
         if page != "ok":
             raise ValueError(f"No page {page}")
 
-    model = ScriptedModel(call("fetch", page="ok"), call("fetch", page="\x1b[2J"), "Hi\x1b[2J\x9b\n")
-    events = list(Agent(model, [tool(fetch, effect="read")]).stream_sync("Read the page."))
+    words = f"{'Hey' if policy else 'Hi'}\x1b[2J\x9b\n"
+    model = ScriptedModel(call("fetch", page="ok"), call("fetch", page="\x1b[2J"), words)
+    events = list(Agent(model, [tool(fetch, effect="read")], policy=policy).stream_sync("Read the page."))
     streamed, result = "".join(each.text for each in events if isinstance(each, TextDelta)), events[-1].result
     assert streamed == result.output == result.text == "Hi\\x1b[2J\\x9b\n"
     assert "No page \\x1b[2J" in caplog.text
@@ -48,13 +52,15 @@ def test_a_run_with_its_own_deps_does_not_go_on_with_others():
     assert agent.resume_sync(paused.run_id).output == "Paid."
 
 
-def test_a_run_with_its_own_deps_is_not_undone_with_others():
+def test_a_run_with_its_own_deps_is_not_executed_or_undone_with_others():
     def release(ctx: Context):
         ctx.deps.clear()
 
     ours, anas = ["seat"], ["seat"]
     runtime = Runtime([tool(lambda: "Held.", name="hold", effect="reversible", undo=release)], deps=ours)
     runtime.execute_sync([call("hold")], run_id="r", deps=anas)
+    with pytest.raises(UsageError, match="deps="):
+        runtime.execute_sync([call("hold")], run_id="r")
     assert [runtime.undo_sync("r", by="bo", deps=deps)[0].status for deps in (None, anas)] == ["failed", "undone"]
     assert (ours, anas) == (["seat"], [])
 
@@ -65,6 +71,8 @@ def test_the_key_in_the_environment_goes_to_no_other_host(server, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     Agent(HostedModel("openai-chat:m", base_url=server.url)).run_sync("Hi")
     assert [each.headers.get("authorization") for each in server.requests] == ["Bearer test-openai-key", None]
+    keys = [Access("openai", "m", f"https://{region}api.openai.com/v1", None).key for region in ("eu.", "not")]
+    assert keys == ["test-openai-key", ""]
 
 
 def test_a_chain_does_not_take_a_blocked_prompt_to_the_next_model(server):

@@ -156,6 +156,7 @@ def test_a_call_that_waited_in_sqlite_is_approved_and_run_in_postgresql(tmp_path
     shown(*pay, code=3)
     assert "1 open request" in shown("store", "copy", ".ferrule", postgres_url)
     assert "was copied to PostgreSQL" in shown(*pay, code=1) and "pay" in shown("runs", "show", "run")
+    assert "was copied" in shown("approvals", "approve", as_json("approvals", "list")[0]["id"], code=1)
     assert "--store 'postgresql://ferrule@127.0.0.1" in shown(*pay, "--store", postgres_url, code=3)
     monkeypatch.setenv("FERRULE_STORE", postgres_url)
     assert as_json("store", "copy", ".ferrule")["open_requests"] == 1

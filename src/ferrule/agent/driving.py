@@ -163,8 +163,7 @@ def _require_same_run(journal: Journal, prompt: str | None, options: RunOptions)
     start = journal.start
     if "prompt" not in start:
         raise RunError(f"Run {journal.run_id!r} is driven by execute(). Give it its calls again there.")
-    if "has_deps" in start and options.get("deps") is None and not journal.is_over:
-        raise UsageError(f"Run {journal.run_id!r} was started with deps=, which are not stored. Pass them again.")
+    journal.require_deps(options.get("deps"))
     if prompt is None:
         return
     is_same = start["asked"] == _prompt_digest(start, prompt) if "asked" in start else start["prompt"] == prompt

@@ -55,7 +55,7 @@ class Ending:
             try:
                 guarded = status["answer"] if "answer" in status else encodable(await guard(run, "output", text))
                 if guarded != text:
-                    value = self._output.parse(guarded, run.limits) if self._output else guarded
+                    value = self._output.parse(guarded, run.limits) if self._output else self.shown(guarded)
             except Blocked as refusal:
                 return self.stop("blocked", f"The answer was withheld. {refusal}")
             except InvalidAnswer:

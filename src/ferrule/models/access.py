@@ -51,9 +51,8 @@ class Access:
         self.url_variable = variables.url[0]
         usual = os.environ.get(_first_set(variables.url) or "") or variables.default_url
         # A key in the environment is for the provider, or for the address beside it, and no other host gets it.
-        is_elsewhere = (
-            base_url and variables.default_url and _host(base_url) not in map(_host, (usual, variables.default_url))
-        )
+        host = _host(base_url or usual)
+        is_elsewhere = host != _host(usual) and not host.endswith(_host(variables.default_url))
         self.key_variable = "api_key=" if is_elsewhere else _first_set(variables.key) or next(iter(variables.key), None)
         self.key = (api_key or os.environ.get(self.key_variable or "", "")).strip()
         if not self.key.isprintable():
@@ -111,8 +110,9 @@ def _first_set(variables: tuple[str, ...]) -> str | None:
     return next(filter(os.environ.get, variables), None)
 
 
-def _host(url: str) -> str | None:
-    return address.hostname if (address := _split(url.strip())) else None
+def _host(url: str) -> str:
+    """After a dot, so that a region's, such as eu.api.openai.com, ends in its provider's."""
+    return f".{address.hostname}" if (address := _split(url.strip())) else ""
 
 
 def _split(url: str) -> SplitResult | None:

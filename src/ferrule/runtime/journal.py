@@ -94,6 +94,11 @@ class Journal:
             whose = "" if user is ANYONE else f" for user {user!r}"
             raise NotFoundError(f"There is no run {self.run_id!r}{whose} in {self.store!r}.")
 
+    def require_deps(self, deps: object) -> None:
+        """Or an approved write would run on the default ones, which may be another tenant's."""
+        if deps is None and "has_deps" in self.start and not self.is_over:
+            raise UsageError(f"Run {self.run_id!r} was started with deps=, which are not stored. Pass them again.")
+
     def record(self, kind: Kind, key: str, data: Json) -> Event:
         event = Event(self.run_id, kind, key, time.time(), data)
         self.store.append(event)

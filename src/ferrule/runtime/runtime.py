@@ -125,11 +125,13 @@ class Runtime:
         sources, finish = read_calls(calls)
         if not sources and not said:
             return []
-        run_id = run_id or f"{self.setup.token}-{digest(repr(user).encode())[:8]}"
-        async with self._sessions.open(self.store, run_id, user, tags, deps) as journal:
+        name = run_id or f"{self.setup.token}-{digest(repr(user).encode())[:8]}"
+        async with self._sessions.open(self.store, name, user, tags, deps) as journal:
             record_words(journal, said)
             if not sources:
                 return []
+            if run_id:
+                journal.require_deps(deps)
             run = await begin(self, journal, user, deps=deps, emit=on_event and harmless(on_event))
             run.repeat_seconds = REPEAT_SECONDS
             note_definitions(run)

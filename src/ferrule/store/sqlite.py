@@ -107,6 +107,7 @@ class SQLiteStore:
             await self._quickly(self._transact)
 
     async def claim(self, event: Event) -> bool:
+        self._refuse_if_moved()  # An answer given here would never reach its run.
         # It takes its place in the buffer now, so what is appended after a cancel cannot overtake it.
         self._claims.add(id(entry := entry_of(event, _LARGEST_EVENT)))
         self._events.append(entry)
@@ -126,14 +127,16 @@ class SQLiteStore:
         await self._worker.submit(store_or_withdraw)
         return event.position > 0
 
-    async def lease(self, run_id: str, *, wait: bool = True) -> Release | None:
-        database = self._database or await self._patiently(lambda database: database)
-        if database.has_moved and self.path:
+    def _refuse_if_moved(self) -> None:
+        if self._database and self._database.has_moved and self.path:
             raise StoreError(
                 f"The store {self} was copied to PostgreSQL, and a run that went on in both would write twice. "
                 f"Set FERRULE_STORE to the address in {moved_mark(self.path)}, or delete that file to go on here."
             )
-        locks = database.locks
+
+    async def lease(self, run_id: str, *, wait: bool = True) -> Release | None:
+        locks = (self._database or await self._patiently(lambda database: database)).locks
+        self._refuse_if_moved()
         offset = locks.offset(run_id)
 
         def store_its_events(database: Database) -> None:

@@ -10,6 +10,7 @@ from ferrule.agent.conversation import close
 from ferrule.agent.driving import take
 from ferrule.agent.ending import why_paused
 from ferrule.errors import FerruleError, ModelError, OutputError, RunError
+from ferrule.invisible import inert
 from ferrule.models import Reply
 from ferrule.policy import Request
 from ferrule.runtime import Outcome
@@ -33,11 +34,8 @@ def seconds_to_wait(journal: Journal) -> float:
 async def end_for_good(agent: Agent[Any], run_id: str) -> None:
     async with leased(agent.runtime.store, run_id) as journal:
         if not journal.is_over:
-            await close(
-                await _idle(agent, journal),
-                "cancelled",
-                "It was cancelled. To take it up again, start a new run with after=.",
-            )
+            run = await _idle(agent, journal)
+            await close(run, "cancelled", "It was cancelled. To take it up again, start a new run with after=.")
 
 
 async def _idle(agent: Agent[Any], journal: Journal) -> Run:
@@ -51,9 +49,10 @@ async def result_of(agent: Agent[Any], journal: Journal) -> Result[Any]:
         return await take(agent, await _idle(agent, journal), None, {})  # Which gives the output its type.
     status = journal.status
     result: Result[Any] = Result(status["status"], journal.run_id, journal.bill.usage)
+    shown = inert if journal.trail.is_steered else str
     for step, record in journal.replies.items():
         reply = Reply.load(record)
-        result.text = "" if agent.runtime.setup.policy.guards_output else reply.answer
+        result.text = "" if agent.runtime.setup.policy.guards_output else shown(reply.answer)
         for index, call in enumerate(reply.calls):
             result.outcomes.append(outcome := _outcome(agent, journal, f"{step}.{index}", call.name))
             outcome.call_id = call.id
