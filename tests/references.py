@@ -16,7 +16,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 _API_START = """# API
 
 This page is made from the code, which also has the types. A name that is not here, or among the
-[exceptions](reference.md#exceptions), may change. A method marked † is async and has a `_sync` form."""
+[exceptions](reference.md#exceptions), may change. `**options` are those of [a tool](tools.md#options).
+A method marked † is async and has a `_sync` form."""
 _COMMANDS_START = """# Commands
 
 This page is made from `--help`, and describes each option where it first appears. [Command line](cli.md) has the
@@ -35,14 +36,14 @@ def api_page():
 def _entries(owner, name, indent=""):
     thing = getattr(owner, name)
     if not (inspect.isclass(thing) or inspect.isroutine(thing) or isinstance(thing, Tool)):
-        yield f"- `{name}` is a type, for annotations."
+        yield f"- `{name}` A type alias."
         return
     words, _, arguments = inspect.getdoc(thing).partition("Args:\n")
     summary = _one_line(words.split("\n\n")[0])
     yield f"{indent}- `{name}{_parameters(thing)}`{' †' * hasattr(owner, f'{name}_sync')} {summary}".rstrip()
     for parameter, meaning in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", arguments, re.MULTILINE):
         yield f"{indent}  - *{parameter}*: {_one_line(meaning)}"
-    for member, method in vars(thing).items() if inspect.isclass(thing) and name != "Store" else ():
+    for member, method in vars(thing).items() if inspect.isclass(thing) and name not in ("Store", "Trajectory") else ():
         is_public = not (member.startswith("_") or member.endswith("_sync")) and member in _named_in_guides()
         if (
             is_public
@@ -66,7 +67,7 @@ def _parameters(thing):
     for name, each in () if words else inspect.signature(thing).parameters.items():
         if options := re.fullmatch(r"Unpack\[([\w.]+)\]", str(each.annotation)):
             keys = eval(options[1], vars(inspect.getmodule(thing))).__annotations__
-            words += [f"{key}=" for key in keys]
+            words += ["**options"] if options[1] == "ToolOptions" else [f"{key}=" for key in keys]
         elif name != "self" and not name.startswith("_"):
             stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
             words.append(stars + name + "=" * (each.kind is each.KEYWORD_ONLY or each.default is not each.empty))

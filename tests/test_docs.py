@@ -16,6 +16,7 @@ import pytest
 from ferrule import Agent, Runtime
 from ferrule.evals import load_cases
 from ferrule.testing import ScriptedModel, call
+from tests import references
 from tests.cluster.temporal import Temporal
 from tests.evals import bfcl_files
 from tests.loopback import whole
@@ -181,6 +182,12 @@ def test_a_pages_links_lead_somewhere(page):
         target = (page.parent / path if path else page).read_bytes()  # It may be an image.
         headings = re.findall(r"^#+ (.*)", target.decode(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("name", references.PAGES)
+def test_a_reference_page_agrees_with_the_code(name):
+    written = (references.DOCS / name).read_text(encoding="utf-8")
+    assert written == references.PAGES[name](), "Run `python -m tests.references`."
 
 
 @pytest.mark.parametrize(("example", "wire"), [("own_loop_openai.py", Chat()), ("own_loop_anthropic.py", Anthropic())])
