@@ -41,7 +41,7 @@ def test_plain_text(text):
     [
         '{"name": "f", "arguments": {"a": 1',
         '{"name": "f", "arguments": {"a": 1, "a": 2}}',
-        '{"name": "f", "arguments": {}, "dry_run": true}',
+        '{"name": "f", "arguments": {}, "dry_run": true}\f',
         '{"name": "f", "arguments": {"a": 1}, "parameters": {"a": 2}}',
         '{"name": "f", "arguments": ' + "[" * 100_000,
     ],
@@ -49,7 +49,7 @@ def test_plain_text(text):
 )
 def test_markup_that_cannot_be_read_is_passed_on_whole(body):
     [call] = split_markup(f"<tool_call>{body}")[1]
-    assert call.name == "f" and body in call.arguments
+    assert call.name == "f" and body.strip() in call.arguments
     assert run_one(ANYTHING, call.arguments).status == "error"
 
 

@@ -50,7 +50,7 @@ def split_markup(text: str, names: Collection[str] | None = None) -> tuple[str, 
                 value = {"name": name, "arguments": value}
             calls += [_call(item) for item in (value if isinstance(value, list) else [value])]
         except (ValueError, ArithmeticError, RecursionError):
-            rest = text[start:] or "{"
+            rest = text[start:].rstrip() or "{"
             named = re.search(r'"name"\s*:\s*"([^"]{1,128})"', rest)
             # An object that is no call must not pass for the arguments of one.
             calls.append(ToolCall("", name or (named[1] if named else ""), f"[{rest}]" if is_object(rest) else rest))
