@@ -8,6 +8,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Recipes read these from the environment, so that quotes and semicolons in them stay text.
 export MODEL
 export DEMO_REQUEST = $(value REQUEST)
+# The tests start hundreds of processes, and each would compile Ferrule again.
+unexport PYTHONDONTWRITEBYTECODE
 
 MODEL_INSTALLED := $(if $(filter local local:%,$(MODEL)),.venv/local,.venv/base)
 
@@ -22,7 +24,7 @@ trip-planner evidence-review support-desk: $(MODEL_INSTALLED)
 evidence-review: .venv/examples
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check
