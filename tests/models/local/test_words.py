@@ -38,3 +38,7 @@ def test_markup_is_held_back_and_no_words_are_lost(text: str, words: str, calls:
 
 def test_plain_words_are_not_held() -> None:
     assert streamed("one two", 1)[0] == ["o", "n", "e", " t", "w", "o"]
+
+
+def test_leading_space_is_passed_over_once() -> None:
+    assert streamed("\n" * 1_000_000 + "Hi", 2_000_000)[0] == ["Hi"]  # Hours, if it is tried again from each place.

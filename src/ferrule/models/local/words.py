@@ -10,7 +10,7 @@ from ferrule.models.markup import split_markup
 from ferrule.models.model import Emit, TextDelta
 
 _MAY_BECOME_TAG = re.compile(r"[<\[][\w|=.-]{0,140}\Z")
-_MAY_BECOME_BARE_CALL = re.compile(r"\s*(?:`{1,3}[json]{0,4})?[\s\[]*(?:\{.*)?", re.S)
+_MAY_BECOME_BARE_CALL = re.compile(r"\s*+(?:`{1,3}[json]{0,4})?[\s\[]*+(?:\{.*)?", re.S)
 
 
 def stream_words(pieces: Iterable[Piece], emit: Emit) -> tuple[str, bool]:
