@@ -13,6 +13,11 @@ from ferrule.lint.findings import RULES
 from ferrule.names import wire_name
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
+PATCH = {
+    "description": "What to set.",
+    "properties": {"note": {"type": ["string", "null"], "default": None}},
+    "type": "object",
+}
 CLEAR = "The opening hours of a branch, for each weekday."
 
 
@@ -62,6 +67,7 @@ FAULTY = [
     ("confusable", [defined("a", "查询指定城市的天气。"), defined("b", "查询指定城市的天气。很快。")], "'a'"),
     ("not-strict", [defined(headers={"type": "object", "description": "Sent as they are."})], "'headers' is an object"),
     ("not-strict", [defined(rows={"type": "array", "description": "To append."})], "'rows' has no type"),
+    ("not-strict", [defined(changes=PATCH) | {"effect": "reversible"}], "'note' may be null or left out"),
     ("costly", [defined(description=CLEAR + " Mind the holidays." * 200)], "mostly for its description"),
 ]
 

@@ -20,7 +20,7 @@ _OBSTACLES = {
     "open": ("is an object whose keys are not all listed", "List its properties, or take a list of key-value objects."),
     "large": ("is too large", "Nest at most 10 levels, and list at most 1,000 values."),
     "recursive": ("refers to itself", "Take a flat list whose items name their parent."),
-    "null": ("may be null or left out, which differ", "Make null its default, or take no null."),
+    "null": ("may be null or left out, which differ", "Take no null, or default to it outside a write's objects."),
 }
 _RULES = frozenset(
     {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "enum", "format", "pattern", "not"}
@@ -47,7 +47,7 @@ class DialectCheck:
             yield tool.finding(rule, f"For {', '.join(dialects)}, {message}.", fix)
 
     def _problems(self, tool: Subject, subset: Subset) -> Iterator[tuple[str, str, str]]:
-        compiled = compile_tools([ToolSpec(tool.name, "", tool.schema)], subset)
+        compiled = compile_tools([ToolSpec(tool.name, "", tool.schema, tool.effect != "read")], subset)
         for reason in compiled.refused.values():
             yield "not-sent", f"it is left out: {reason}", "Make the schema one plain object that stands by itself."
         for sent in compiled.tools:
