@@ -48,7 +48,8 @@ def written(path, trajectories):
     return str(path)
 
 
-def test_the_command_teaches_the_real_model_and_its_folder_loads(tmp_path):
+def test_the_command_teaches_the_real_model_and_its_folder_loads(tmp_path, monkeypatch):
+    monkeypatch.setattr(stages, "_PREFERENCE_RATE", 1 / 20)  # So that four steps show.
     data, out = written(tmp_path / "data.jsonl", verified(LOOKUP, NO_CALL, tools=[price])), tmp_path / "model"
     losses = {"supervised": [], "preference": []}
     settings = Settings(steps=4, learning_rate=2e-3)

@@ -36,7 +36,7 @@ class Settings:
     batch_size: int = 16
     """Examples in a step, on each device. A preference pair counts as two."""
     learning_rate: float | None = None
-    """By default 1e-3 with LoRA and 5e-5 without. Preference tuning takes a twentieth of it, for one epoch."""
+    """By default 1e-3 with LoRA and 5e-5 without. Preference tuning takes a hundredth of it, for one epoch."""
     lora_rank: int = 16
     """0 trains all the weights."""
     seed: int = 0

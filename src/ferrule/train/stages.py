@@ -23,7 +23,8 @@ from ferrule.train.settings import Example, Preference, Progress, Settings
 from ferrule.train.sharing import share_beginnings
 from ferrule.train.sources import Source
 
-_PREFERENCE_RATE = 1 / 20
+_PREFERENCE_RATE = 1 / 100
+"""Half of the pairs prefer no call, which is more than in the data. At a higher rate the model misses calls."""
 _MANY_WEIGHTS = 300_000_000
 """Above this, activations are computed again in the backward pass, since they would not fit in memory."""
 _KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
