@@ -26,7 +26,7 @@ _LONG_READ_TOKENS = 400
 
 
 def format_of(tokenizer: ChatTokenizer, *, is_tuned: bool = False) -> Format:
-    """It depends on the chat template alone, so a tuned model is served as the one that it was made from."""
+    """The prompts depend on the chat template alone, so a tuned model gets those of the one that it was made from."""
     return TemplateFormat.detect(tokenizer.render, tokenizer.defused) or CardFormat(is_tuned=is_tuned)
 
 
