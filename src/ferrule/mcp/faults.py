@@ -48,7 +48,8 @@ def is_refusal(result: Json, error: str, refusals: Sequence[str]) -> bool:
     if isinstance(meta := result.get("_meta"), dict) and meta.get(REFUSED) is True:
         return True
     is_stateless = "resultType" in result
-    is_known = _REFUSAL.search(error, 0, 200) or (is_stateless and _DELIBERATE.match(error))
+    is_by_hand = result.get("structuredContent") is not None  # The SDKs report a crash in text alone.
+    is_known = is_by_hand or _REFUSAL.search(error, 0, 200) or (is_stateless and _DELIBERATE.match(error))
     return not has_run(error) and (bool(is_known) or any(matches(error, pattern) for pattern in refusals))
 
 

@@ -18,6 +18,7 @@ T = TypeVar("T")
 _LARGEST_FILE = 32 * 2**20
 _STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'
 _COMMENTS = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_ENDLESS_KEY = re.compile(r"^(?:[^.=#\n]*+\.){1000}", re.MULTILINE)
 _LAST_COMMAS = re.compile(_STRING + r"|,(?=\s*+[\]}])")
 
 
@@ -47,6 +48,12 @@ def beside(folder: Path, name: str) -> Path:
 def editors_json(text: str) -> Any:
     """With comments and trailing commas."""
     return json.loads(_LAST_COMMAS.sub(_blanked, _COMMENTS.sub(_blanked, text)), object_pairs_hook=_object)
+
+
+def toml(text: str) -> Json:
+    if _ENDLESS_KEY.search(text):  # tomllib's memory grows with the square of its parts.
+        raise RecursionError
+    return tomllib.loads(text)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Json:

@@ -61,6 +61,7 @@ def test_a_write_that_fails_is_unknown_without_a_sign_that_it_was_refused(puppet
         ("Error calling tool 'pay': HTTP error 404: Not Found", {}, "error"),
         ('{"error":"denied"}', {"_meta": {"ferrule/refused": True}}, "error"),
         ("ENOENT: no such file or directory", {}, "error"),
+        ("No funds.", {"structuredContent": {"balance": 3}}, "error"),
         ("Nothing to commit.", {}, "error"),
     ]
     results = [{"isError": True, "content": [text(said)], **more} for said, more, _ in cases]

@@ -46,11 +46,11 @@ def test_half_a_character_does_not_cost_the_result(any_puppet):
     assert "cut " in outcome_of(server, "s__a").content
 
 
-@pytest.mark.parametrize(("labels", "code"), [(READ, "tool_error"), (UNASKED, "unknown")], ids=["read", "write"])
-def test_a_failure_keeps_its_text_and_its_structured_content(puppet, labels, code):
+@pytest.mark.parametrize("labels", [READ, UNASKED], ids=["read", "write"])
+def test_a_failure_keeps_its_text_and_its_structured_content(puppet, labels):
     result = {"isError": True, "content": [text("Too many.")], "structuredContent": {"retry_in": 77}}
     outcome = outcome_of(puppet("a", does={"a": {"result": result}}).server(tools=labels), "s__a")
-    assert outcome.code == code and "Too many." in message(outcome) and '"retry_in":77' in message(outcome)
+    assert outcome.code == "tool_error" and "Too many." in message(outcome) and '"retry_in":77' in message(outcome)
 
 
 def test_media_is_native_or_a_placeholder_and_never_text(puppet):

@@ -75,6 +75,7 @@ def _in_a_folder(tmp_path, monkeypatch):
         ("allow = ['*']", "allow: allow takes destinations such as"),
         ("mcp_servers = 'none.json'", "none.json cannot be read"),
         ("allow = " + "[" * 2000, "is nested too deeply"),
+        ("a." * 1000 + "a = 1", "is nested too deeply"),
         ("strict = yes", "is not valid TOML: Invalid value (at line 1, column 10)"),
     ],
 )

@@ -5,13 +5,12 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ferrule.mcp.files import parsed
+from ferrule.mcp.files import parsed, toml
 from ferrule.mcp.forms import Period, ServerTable, Several, Table, Text, ToolOptionsTable, with_keys
 
 
@@ -79,4 +78,4 @@ class Config(Table):
 
 
 def read_config(path: Path) -> Config:
-    return Config.read(parsed(path, tomllib.loads), str(path))
+    return Config.read(parsed(path, toml), str(path))
