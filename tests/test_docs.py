@@ -145,7 +145,9 @@ def set_scene(name, fixture, stack):
                 "max_completion_length=4, use_cpu=True",
             }
         case "postgres" | "temporal":
-            Runtime([], store=".ferrule/journal.db").execute_sync([call("missing")])
+            runtime = Runtime([], store=".ferrule/journal.db")
+            runtime.execute_sync([call("missing")])
+            runtime.store.close()  # A store that a program has open is not copied.
             if name == "temporal":
                 setenv("TEMPORAL_CONFIG_FILE", os.devnull)
                 for variable, value in stack.enter_context(Temporal()).settings.items():
