@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from ferrule.text import Json
 
 COMBINERS = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
+NUMBER_RULES = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _NUMBERS = frozenset({"integer", "number"})
 _HOLDS_SCHEMAS = (

@@ -10,7 +10,7 @@ from ferrule.lint.words import listing, quoted
 from ferrule.models import ToolSpec
 from ferrule.models.profiles import profile_for
 from ferrule.models.schemas import Obstacle, Subset, compile_tools
-from ferrule.schema import walk
+from ferrule.schema import NUMBER_RULES, walk
 from ferrule.text import Json
 
 _OBSTACLES = {
@@ -23,7 +23,7 @@ _OBSTACLES = {
     "null": ("may be null or left out, which differ", "Take no null, or default to it outside a write's objects."),
 }
 _RULES = frozenset(
-    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "enum", "format", "pattern", "not"}
+    {*NUMBER_RULES, "enum", "format", "pattern", "not"}
     | {"minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "contains", "prefixItems", "propertyNames"}
     | {"minProperties", "maxProperties", "patternProperties", "dependentRequired", "if", "allOf"}
 )

@@ -89,10 +89,8 @@ class Hosts(Allowlist):
 
     def admit(self, value: Any) -> Any:
         if isinstance(value, str) and (url := _PLAIN_URL.fullmatch(value)):
-            host, usual = (
-                url["host"].lower().removesuffix("."),
-                443 if url["scheme"].lower() == "https" else 80,
-            )
+            host = url["host"].lower().removesuffix(".")
+            usual = 443 if url["scheme"].lower() == "https" else 80
             port = int(url["port"] or usual)
             for name in (f"{host}:{port}", host) if port == usual else (f"{host}:{port}",):
                 if any(name.endswith(rule[1:]) if rule[0] == "*" else name == rule for rule in self._hosts):

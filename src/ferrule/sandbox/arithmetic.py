@@ -43,7 +43,7 @@ def calculator(expression: str) -> str:
     try:
         if not re.fullmatch(r"[\w .,+\-*/%()]+", text, re.ASCII) or re.search(r"[\d.](?![eE][+-]?\d)[A-Za-z]", text):
             raise SyntaxError
-        return _written(_Evaluator(text).value(ast.parse(text, mode="eval").body))
+        return _written(_value(ast.parse(text, mode="eval").body, text))
     except ZeroDivisionError:
         raise ToolError("The expression divides by zero.", "undefined") from None
     except (RecursionError, MemoryError):
@@ -52,28 +52,24 @@ def calculator(expression: str) -> str:
         raise _bad(f"{shorten(text, 100)!r} is not plain arithmetic.") from None
 
 
-class _Evaluator:
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def value(self, node: ast.expr) -> Fraction:
-        match node:
-            case ast.Constant(int() | float() as number) if not isinstance(number, bool):
-                return _number(self._text[node.col_offset : node.end_col_offset])
-            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-                return self.value(operand) * (-1 if isinstance(sign, ast.USub) else 1)
-            case ast.BinOp():
-                steps = []
-                while isinstance(node, ast.BinOp):  # A long sum leans left, and would be too deep to recurse into.
-                    steps.append((_OPERATORS[type(node.op)], node.right))
-                    node = node.left
-                result = self.value(node)
-                for operation, right in reversed(steps):
-                    result = _bounded(operation(result, self.value(right)))
-                return result
-            case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
-                return _bounded(_FUNCTIONS[name](*map(self.value, arguments)))
-        raise SyntaxError
+def _value(node: ast.expr, text: str) -> Fraction:
+    match node:
+        case ast.Constant(int() | float() as number) if not isinstance(number, bool):
+            return _number(text[node.col_offset : node.end_col_offset])
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+            return _value(operand, text) * (-1 if isinstance(sign, ast.USub) else 1)
+        case ast.BinOp():
+            steps = []
+            while isinstance(node, ast.BinOp):  # A long sum leans left, and would be too deep to recurse into.
+                steps.append((_OPERATORS[type(node.op)], node.right))
+                node = node.left
+            result = _value(node, text)
+            for operation, right in reversed(steps):
+                result = _bounded(operation(result, _value(right, text)))
+            return result
+        case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
+            return _bounded(_FUNCTIONS[name](*(_value(each, text) for each in arguments)))
+    raise SyntaxError
 
 
 def _number(digits: str) -> Fraction:

@@ -11,15 +11,12 @@ from typing import Any
 from ferrule.errors import ToolDefinitionError
 from ferrule.names import wire_name
 from ferrule.runtime.composite import Composite
-from ferrule.schema import listed_values, resolve, types_of, walk
+from ferrule.schema import NUMBER_RULES, listed_values, resolve, types_of, walk
 from ferrule.text import Json
 from ferrule.tools import Tool
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
-_RULES = (
-    *("format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
-    *("minLength", "maxLength", "minItems", "maxItems"),
-)
+_RULES = ("format", "pattern", *NUMBER_RULES, "minLength", "maxLength", "minItems", "maxItems")
 _MAX_DEPTH = 12
 
 

@@ -9,6 +9,7 @@ import _socket
 import _thread
 import builtins
 import datetime
+import functools
 import gc
 import json
 import os
@@ -91,10 +92,9 @@ class coroutine:  # Named as errors about a forgotten `await` name it in any Pyt
     def wait(self) -> Any:
         if self.answer is None:
             self.host.flush()
-        value, error = self.answer or (
-            None,
-            "The call was made by earlier code that never awaited it, so it did not run.",
-        )
+        if self.answer is None:
+            raise RuntimeError("The call was made by earlier code that never awaited it, so it did not run.")
+        value, error = self.answer
         if error is not None:
             raise RuntimeError(error)
         return value
@@ -174,12 +174,11 @@ def run(source: str, filename: str, scope: dict[str, Any]) -> None:
         event_loop().run_until_complete(result)
 
 
-def event_loop(made: list[asyncio.AbstractEventLoop] = []) -> asyncio.AbstractEventLoop:  # noqa: B006
+@functools.cache
+def event_loop() -> asyncio.AbstractEventLoop:
     import asyncio
 
-    if not made:
-        made.append(asyncio.new_event_loop())
-    return made[0]
+    return asyncio.new_event_loop()
 
 
 def describe(error: BaseException, filename: str) -> dict[str, Any]:

@@ -36,10 +36,8 @@ def configure(tool: Tool[..., Any], options: Mapping[str, Any]) -> None:
             value = tuple(getattr(other, "name", other) for other in value)
         elif option == "labels":
             roles, result = read_option(value)
-            tool.roles, tool.labelled_result = (
-                Roles(tool.parameters, {**tool.roles.declared, **roles}),
-                tool.labelled_result | result,
-            )
+            tool.roles = Roles(tool.parameters, {**tool.roles.declared, **roles})
+            tool.labelled_result |= result
         elif option == "deprecated":
             value = getattr(value, "name", value)
         elif option in _COMPANIONS:

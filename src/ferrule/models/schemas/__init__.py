@@ -4,7 +4,7 @@ A compiled schema only guides the model: arguments are always checked against th
 provider cannot express may be put into words, but no value that the original takes may be ruled out.
 """
 
-from ferrule.models.schemas.compiler import Compiled, CompiledTool, compile_tools
+from ferrule.models.schemas.compiler import CompiledTool, compile_tools
 from ferrule.models.schemas.compress import for_prompt, tidy
 from ferrule.models.schemas.strict import Obstacle
 from ferrule.models.schemas.subsets import CLAUDE, CLAUDE_RAISED, GEMINI, OPENAI, Subset
@@ -14,7 +14,6 @@ __all__ = [
     "CLAUDE_RAISED",
     "GEMINI",
     "OPENAI",
-    "Compiled",
     "CompiledTool",
     "Obstacle",
     "Subset",

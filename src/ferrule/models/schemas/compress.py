@@ -11,7 +11,7 @@ from typing import Any
 import jiter
 
 from ferrule.models.schemas.portable import DEFINITIONS, Unfit, portable
-from ferrule.schema import listed_values, rebuild, walk
+from ferrule.schema import NUMBER_RULES, listed_values, rebuild, walk
 from ferrule.text import Json
 
 _IDLE: Json = {
@@ -23,12 +23,11 @@ _IDLE: Json = {
 }
 """With these values, these keywords say what goes without saying."""
 _ANNOTATIONS = frozenset({"description", "title", "default", "examples"})
-_BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
 _SCALAR_RULES = {
-    "string": frozenset({"minLength", "maxLength", "pattern", "format"}),
-    "integer": _BOUNDS,
-    "number": _BOUNDS,
-    "boolean": frozenset(),
+    "string": ("minLength", "maxLength", "pattern", "format"),
+    "integer": NUMBER_RULES,
+    "number": NUMBER_RULES,
+    "boolean": (),
 }
 _NULL, _NOTHING = {"type": "null"}, {"not": dict[str, Any]()}
 _DEEPEST_INLINED = 6  # Providers limit nesting, and do not count what a reference leads to.
@@ -62,11 +61,6 @@ def tidy(description: str) -> str:
         return description.strip()
     lines = "\n".join(line.rstrip() for line in description.split("\n"))
     return re.sub(r"\n{3,}", "\n\n", inspect.cleandoc(lines) if "\t" not in lines else lines).strip()
-
-
-def repeats_name(text: str, name: str) -> bool:
-    """As "Page Size" repeats `page_size`."""
-    return re.sub(r"[\s_.-]", "", text).lower() == re.sub(r"[\s_.-]", "", name).lower()
 
 
 @functools.lru_cache(2048)  # A tool is in many offers, as selection changes them.
@@ -113,9 +107,14 @@ class _Compressor:
 
 
 def _drop_echoes(node: Json, name: str) -> None:
+    """As "Page Size" echoes `page_size`."""
     for keyword in ("title", "description"):
-        if isinstance(text := node.get(keyword), str) and repeats_name(text, name):
+        if isinstance(text := node.get(keyword), str) and _bare(text) == _bare(name):
             del node[keyword]
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\s_.-]", "", text).lower()
 
 
 def _drop_idle(node: Json) -> None:
@@ -170,6 +169,6 @@ def _as_types(members: list[Json]) -> Json | None:
         kind = member.get("type")
         if not isinstance(kind, str) or kind not in _SCALAR_RULES:
             return None
-        if not member.keys() - {"type"} <= (_SCALAR_RULES[kind] if len(others) == 1 else set()):
+        if member.keys() - {"type", *(_SCALAR_RULES[kind] if len(others) == 1 else ())}:
             return None
     return others[0] | {"type": list(dict.fromkeys(kinds))} if others else None

@@ -8,16 +8,15 @@ from typing import Any
 
 from ferrule.models.schemas.subsets import Subset
 from ferrule.models.schemas.words import put_in_words
-from ferrule.schema import rebuild, type_name, types_of
+from ferrule.schema import NUMBER_RULES, rebuild, type_name, types_of
 from ferrule.text import Json
 
-_NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _KEYWORDS_BY_TYPE = {
     "object": ("properties", "required", "additionalProperties"),
     "array": ("items", "minItems", "maxItems"),
     "string": ("format", "pattern"),
-    "integer": _NUMERIC,
-    "number": _NUMERIC,
+    "integer": NUMBER_RULES,
+    "number": NUMBER_RULES,
 }
 _ON_ANY_NODE = frozenset({"type", "description", "enum", "anyOf", "$ref", "$defs"})
 _SCALARS = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "null"}]

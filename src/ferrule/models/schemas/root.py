@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ferrule.models.schemas.portable import DEFINITIONS, Unfit
+from ferrule.models.schemas.portable import Unfit, portable
 from ferrule.models.schemas.words import add_words, as_json, put_in_words
-from ferrule.schema import COMBINERS, listed_values, resolve, types_of, walk
+from ferrule.schema import COMBINERS, listed_values, resolve, types_of
 from ferrule.text import Json
 
 
@@ -22,7 +22,7 @@ def plain_root(schema: Json) -> tuple[Json, bool]:
     is_exact = not flattener.has_choices and root.keys().isdisjoint(("not", "enum", "const"))
     put_in_words(root, ("not", "enum", "const"))
     if is_indirect:
-        _drop_unused_definitions(root)
+        root = portable(root)  # Which drops the definitions that are no longer used.
     return root, is_exact
 
 
@@ -87,15 +87,3 @@ def _describe(branch: Json) -> str:
         fixed = f" = {as_json(values[0])}" if len(values) == 1 else ""
         listed.append(f"{'' if name in required else 'optional '}{name}{fixed}")
     return f"({', '.join(listed) or 'none'}{': ' + branch['description'] if branch.get('description') else ''})"
-
-
-def _drop_unused_definitions(root: Json) -> None:
-    definitions, used = root.pop("$defs", {}), {}
-    pending = [root]
-    while pending:
-        for node in walk(pending.pop()):
-            if (name := node.get("$ref", "").removeprefix(DEFINITIONS)) in definitions and name not in used:
-                used[name] = definitions[name]
-                pending.append(used[name])
-    if used:
-        root["$defs"] = used

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import graphlib
 import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias, cast
@@ -43,7 +44,7 @@ def obstacle_in(schema: Json, subset: Subset, *, is_write: bool) -> Obstacle | N
             return Obstacle(kind, schema, node)
     if _is_too_large(schema, nodes):
         return Obstacle("large", schema, schema)
-    if not subset.takes_recursion and _is_recursive(schema, schema, ["#"], set()):
+    if not subset.takes_recursion and _is_recursive(schema):
         return Obstacle("recursive", schema, schema)
     ambiguous = subset.requires_all and _ambiguous_null(schema, nodes, is_write)
     return Obstacle("null", schema, ambiguous) if ambiguous else None
@@ -115,15 +116,16 @@ def _levels(node: Json) -> int:
     return max(inner) + ("properties" in node or "items" in node)
 
 
-def _is_recursive(root: Json, schema: Json, following: list[str], cleared: set[str]) -> bool:
-    for node in walk(schema):
-        if (reference := node.get("$ref")) and reference not in cleared:
-            if reference in following or _is_recursive(
-                root, resolve(root, reference), [*following, reference], cleared
-            ):
-                return True
-            cleared.add(reference)
+def _is_recursive(root: Json) -> bool:
+    try:
+        graphlib.TopologicalSorter({each: _references(resolve(root, each)) for each in _references(root)}).prepare()
+    except graphlib.CycleError:
+        return True
     return False
+
+
+def _references(schema: Json) -> set[str]:
+    return {node["$ref"] for node in walk(schema) if "$ref" in node}
 
 
 def _ambiguous_null(root: Json, nodes: list[Json], is_write: bool) -> Json | None:

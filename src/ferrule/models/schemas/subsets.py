@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from ferrule.schema import NUMBER_RULES
+
 _STRUCTURE = frozenset({"properties", "required", "additionalProperties", "items"})
 _FORMATS = frozenset({"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"})
 
@@ -32,9 +34,7 @@ class Subset(NamedTuple):
 
 
 OPENAI = Subset(
-    _STRUCTURE
-    | {"format", "pattern", "minItems", "maxItems"}
-    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"},
+    _STRUCTURE | {"format", "pattern", "minItems", "maxItems", *NUMBER_RULES},
     _FORMATS,
     requires_all=True,
 )
