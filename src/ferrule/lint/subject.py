@@ -12,12 +12,11 @@ from ferrule.errors import ToolDefinitionError
 from ferrule.lint.findings import Finding
 from ferrule.lint.words import content_words, first_sentence, stems
 from ferrule.models.schemas import for_prompt, tidy
-from ferrule.schema import branches, types_of
+from ferrule.schema import resolve, types_of
 from ferrule.select.keywords import terms
 from ferrule.text import Json, encodable, shorten
-from ferrule.tools import Tool
+from ferrule.tools import Tool, tool
 from ferrule.tools.definitions import Definition, definition_of, no_code
-from ferrule.tools.tool import as_tool
 
 Lintable: TypeAlias = Tool[..., Any] | Callable[..., Any] | Mapping[str, Any] | Definition
 
@@ -81,10 +80,10 @@ class Subject:
     def parameters(self) -> list[Parameter]:
         entries = {entry[2]: entry[3] for entry in _entries(self.description)}
         root, found = self.sent_schema, []
-        for owner in branches(root, [root]):
+        for owner in _forms(root, root):
             required = set(owner.get("required", ()))
             for name, member in owner.get("properties", {}).items():
-                forms = branches(root, [member])
+                forms = _forms(root, member)
                 said = [*(form.get("description", "") for form in forms), entries.get(name, "")]
                 found.append(Parameter(name, forms, " ".join(filter(None, said)).strip(), name in required))
         return found
@@ -93,7 +92,7 @@ class Subject:
 def subject_of(source: Lintable) -> Subject:
     if isinstance(source, Mapping | Definition):
         return _from_definition(definition_of(source, "A definition") if isinstance(source, Mapping) else source)
-    made = as_tool(source)
+    made = source if isinstance(source, Tool) else tool(source)
     effect = made.effect if made.declares_effect else None
     return Subject(made.name, tidy(made.description), made.parameters, effect, is_offered=not made.deprecated)
 
@@ -143,3 +142,15 @@ def _entries(description: str) -> Iterator[re.Match[str]]:
         yield entry
         # Under a heading such as "Args:", the entries are indented once.
         yield from _ENTRY.finditer(entry[3].partition("\n")[2])
+
+
+def _forms(root: Json, node: Any) -> list[Json]:
+    """Unlike `branches`, it leaves out conditions, which name parameters that are described elsewhere."""
+    found: dict[int, Json] = {}
+    pending = [node]
+    while pending:
+        if isinstance(node := pending.pop(), dict) and id(node) not in found:
+            found[id(node)] = node
+            pending += [member for keyword in ("anyOf", "oneOf", "allOf") for member in node.get(keyword, ())]
+            pending.append(resolve(root, node.get("$ref", "")))
+    return list(found.values())
