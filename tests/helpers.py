@@ -1,9 +1,10 @@
 import asyncio
 import inspect
+import itertools
 import json
 import time
 
-from ferrule import Runtime, tool
+from ferrule import Runtime, Tool, tool
 from ferrule.errors import ServerError
 
 
@@ -18,6 +19,27 @@ def run_one(function, arguments, **options):
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     [outcome] = Runtime([read], store="memory").execute_sync([raw(read.name, text)])
     return outcome
+
+
+def echo(schema, name="f", **options):
+    """A read that is made from raw JSON Schema, and returns its arguments."""
+    return Tool.from_schema(name=name, parameters=schema, handler=dict, **{"effect": "read"} | options)
+
+
+def giving(*turns):
+    """A function that returns or raises each of these in turn, and then the last again. It may stand for a payment."""
+    turns = itertools.chain(turns, itertools.repeat(turns[-1]))
+
+    def give(amount: int = 0):
+        if isinstance(turn := next(turns), BaseException):
+            raise turn
+        return turn
+
+    return give
+
+
+async def hang(amount: int = 0):
+    await asyncio.Event().wait()
 
 
 def message(outcome):

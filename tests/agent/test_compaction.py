@@ -11,7 +11,6 @@ from ferrule.models import Opaque, Reply, ToolResults
 from ferrule.select import ToolIndex
 from ferrule.testing import ScriptedModel, call
 from tests.agent.context import Counting, breaks, handle_in, last_result, offered, results_in, said_by_user
-from tests.helpers import Bank
 
 LONG = Limits(steps=600)
 FILLER = "Nothing unusual was seen on this round of the yard. "
@@ -57,14 +56,13 @@ async def test_a_large_step_that_matters_is_summarised():
     assert len(summary) <= 800 and handle_in(summary)
 
 
-async def test_every_write_is_accounted_for_and_no_result_leaks_into_the_note():
+async def test_every_write_is_accounted_for_and_no_result_leaks_into_the_note(bank):
     @tool(effect="reversible", approval="never")
     def file(number: int) -> str:
         if number == 7:
             raise ConnectionResetError
         return f"SECRET-RECEIPT {FILLER}"
 
-    bank = Bank()
     script = [call("pay", amount=5), *(call("file", number=number) for number in range(500)), "Done."]
     model = Counting(*script, window=8192)
     agent = Agent(model, [file, bank.pay], limits=LONG, approver=lambda request: False)
@@ -113,8 +111,7 @@ async def test_parallel_results_share_the_budget():
     assert all(text.startswith(f"Round {at}.") and "read_result" in text for at, text in enumerate(contents))
 
 
-async def test_a_write_with_arguments_larger_than_the_window_is_remembered():
-    bank = Bank()
+async def test_a_write_with_arguments_larger_than_the_window_is_remembered(bank):
     model = Counting(call("note", text="word " * 9000), "Done.", window=8192)
     assert (await Agent(model, [bank.note]).run("Take a note.")).output == "Done."
     assert "Writes that happened. Do not repeat them: note x1." in last_result(model.requests[-1])
@@ -142,10 +139,8 @@ async def test_a_resumed_run_sends_what_it_would_have_sent(stop):
     script = [*rounds(60), "Done."]
     whole = Counting(*script, window=4096)
     await Agent(whole, [look], limits=LONG).run("Find the vault.")
-    first, second = (
-        Counting(*script[:stop], ModelError("Down."), window=4096),
-        Counting(*script[stop:], window=4096),
-    )
+    first = Counting(*script[:stop], ModelError("Down."), window=4096)
+    second = Counting(*script[stop:], window=4096)
     with pytest.raises(ModelError, match="Down"):
         await Agent(first, [look], limits=LONG).run("Find the vault.", run_id="r")
     await Agent(second, [look], limits=LONG).resume("r")
@@ -153,8 +148,7 @@ async def test_a_resumed_run_sends_what_it_would_have_sent(stop):
     assert list(map(alike, second.requests)) == list(map(alike, whole.requests[stop:]))
 
 
-async def test_a_pending_approval_survives_compaction():
-    bank = Bank()
+async def test_a_pending_approval_survives_compaction(bank):
     model = Counting(*rounds(60), [call("look", at=99, lines=60), call("pay", amount=9)], "Paid.", window=4096)
     agent = Agent(model, [look, bank.pay], limits=LONG)
     paused = await agent.run("Walk, then pay.")

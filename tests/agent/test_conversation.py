@@ -7,7 +7,7 @@ import pytest
 from ferrule import Agent, Image, tool
 from ferrule.errors import ModelError, RunError
 from ferrule.testing import ScriptedModel, call
-from tests.helpers import Bank, verdicts
+from tests.helpers import Bank, giving, verdicts
 from tests.loopback import chat_reply
 
 
@@ -36,8 +36,7 @@ def test_each_request_extends_the_last_across_pauses_processes_and_messages(serv
     assert all(later.startswith(earlier) and later != earlier for earlier, later in itertools.pairwise(histories))
 
 
-def test_a_new_message_closes_an_unanswered_approval_for_good():
-    bank = Bank()
+def test_a_new_message_closes_an_unanswered_approval_for_good(bank):
     model = ScriptedModel([call("balance"), call("pay", amount=5), call("note", text="x")], "Fine.")
     agent = Agent(model, bank.tools)
     paused = agent.run_sync("Pay.")
@@ -69,13 +68,7 @@ async def test_a_cancel_in_mid_write_stays_unknown_in_the_next_message():
 
 
 def test_a_settled_write_is_reported_once_and_may_then_be_asked_for_again():
-    errors = [ConnectionResetError()]
-
-    @tool(effect="irreversible", approval="never")
-    def send():
-        if errors:
-            raise errors.pop()
-
+    send = tool(giving(ConnectionResetError(), None), name="send", effect="irreversible", approval="never")
     agent = Agent(ScriptedModel(*[call("send"), "Hm."] * 3), [send])
     first = agent.run_sync("Send.")
     agent.runtime.resolve_sync(first.run_id, "0.0", happened=True, by="ana")
@@ -110,8 +103,8 @@ def test_retrying_a_failed_message_does_not_repeat_its_write(error, verdict):
     assert (verdicts(agent.run_sync("Send it.", after="first").outcomes), acted) == ([verdict], [1])
 
 
-def test_two_attempts_at_one_message_write_once_in_either_order_however_often_the_model_asks():
-    bank, twice = Bank(), [call("note", text="x"), call("note", text="x")]
+def test_two_attempts_at_one_message_write_once_in_either_order_however_often_the_model_asks(bank):
+    twice = [call("note", text="x"), call("note", text="x")]
     agent = Agent(ScriptedModel("Hello.", ModelError("down"), twice, "Done.", twice, "Done."), bank.tools)
     agent.run_sync("Hi.", run_id="first")
     with pytest.raises(ModelError):
@@ -120,8 +113,7 @@ def test_two_attempts_at_one_message_write_once_in_either_order_however_often_th
     assert (verdicts(agent.resume_sync("failed").outcomes), len(bank.log)) == (["duplicate"] * 2, 1)
 
 
-def test_another_branch_does_not_hold_back_what_is_asked_for_later():
-    bank = Bank()
+def test_another_branch_does_not_hold_back_what_is_asked_for_later(bank):
     agent = Agent(
         ScriptedModel("Hello.", call("note", text="x"), "Done.", "Fine.", call("note", text="x"), "Done."), bank.tools
     )

@@ -1,4 +1,3 @@
-import asyncio
 import json
 import re
 
@@ -12,6 +11,7 @@ from ferrule.models import Reply, Text, Usage
 from ferrule.runtime import result_reader
 from ferrule.testing import ScriptedModel, call
 from tests.agent.context import handle_in, last_result, offered, said_by_user
+from tests.helpers import hang
 
 ORDERS = [{"id": f"A{at}", "city": "Tromsø" if at == 333 else "Leeds", "total": at * 3} for at in range(500)]
 QUESTION = "What was the total of the order to Tromsø?"
@@ -108,7 +108,7 @@ async def test_a_smaller_model_is_asked_once_and_is_paid_for():
 
 class Hanging(ScriptedModel):
     async def reply(self, request, emit):
-        await asyncio.Event().wait()
+        await hang()
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
-import asyncio
 import json
 import subprocess
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -11,7 +10,7 @@ from ferrule.errors import ModelError, NotFoundError, RunError, UnfinishedError,
 from ferrule.frames import unframed
 from ferrule.models import Reply, Text, ToolCall, Usage
 from ferrule.testing import ScriptedModel, call
-from tests.helpers import Bank, verdicts
+from tests.helpers import Bank, hang, verdicts
 
 
 def test_the_model_answers_from_its_results():
@@ -23,8 +22,7 @@ def test_the_model_answers_from_its_results():
     assert result.usage.total_tokens > 0
 
 
-def test_a_run_pauses_and_the_stored_call_runs_whatever_the_model_would_now_say():
-    bank = Bank()
+def test_a_run_pauses_and_the_stored_call_runs_whatever_the_model_would_now_say(bank):
     paused = Agent(ScriptedModel(call("pay", amount=5)), bank.tools).run_sync("Pay.")
     [request] = paused.pending
     assert (paused.status, request.tool, request.arguments) == ("paused", "pay", {"amount": 5})
@@ -41,7 +39,6 @@ def test_approve_one_deny_one_and_resume_in_a_new_process(tmp_path):
     program = f"""
 import sys
 from ferrule import Agent, tool
-from ferrule.frames import unframed
 from ferrule.testing import ScriptedModel, call
 def act(what: str):
     with open({str(tmp_path / "log")!r}, "a") as log:
@@ -85,16 +82,15 @@ def test_one_user_cannot_resume_or_continue_anothers_run():
     assert agent.resume_sync("r", user="ana").output == agent.resume_sync("r").output == "Private."
 
 
-def test_a_model_error_can_be_resumed_without_repeating_a_write():
-    bank = Bank()
+def test_a_model_error_can_be_resumed_without_repeating_a_write(bank):
     agent = Agent(ScriptedModel(call("note", text="x"), ModelError("down"), "Done."), bank.tools)
     with pytest.raises(ModelError) as raised:
         agent.run_sync("Go.")
     assert (agent.resume_sync(raised.value.run_id).output, bank.log) == ("Done.", [("note", "x")])
 
 
-def test_a_repeated_write_is_refused_until_the_user_speaks_again():
-    bank, notes = Bank(), [call("note", text="a"), call("note", text="b")]
+def test_a_repeated_write_is_refused_until_the_user_speaks_again(bank):
+    notes = [call("note", text="a"), call("note", text="b")]
     agent = Agent(ScriptedModel(notes, notes, "Done.", notes, "Again."), bank.tools)
     first = agent.run_sync("Go.")
     assert verdicts(first.outcomes) == ["ok", "ok", "duplicate", "duplicate"]
@@ -165,8 +161,7 @@ def priced(n, cost):
         (Limits(cost=1), None, 0, "cost", 1),
     ],
 )
-def test_budgets_stop_a_run(limits, cost, price, reason, notes):
-    bank = Bank()
+def test_budgets_stop_a_run(bank, limits, cost, price, reason, notes):
     agent = Agent(ScriptedModel(*(priced(n, cost) for n in range(9))), [tool(bank.note, price=price)], limits=limits)
     assert agent.run_sync("Go.", run_id="r").reason == agent.resume_sync("r").reason == reason
     assert len(bank.log) == notes
@@ -179,9 +174,6 @@ def test_parallel_calls_cannot_overspend_together():
 
 
 def test_a_time_limit_stops_a_run():
-    async def hang():
-        await asyncio.Event().wait()
-
     agent = Agent(ScriptedModel(call("hang")), [tool(hang, effect="read")], limits=Limits(seconds=0.05))
     assert agent.run_sync("Go.").reason == "seconds"
 
@@ -195,18 +187,15 @@ def test_a_cut_off_or_a_refusal_is_not_an_answer(finish):
 @pytest.mark.parametrize(
     ("finish", "expected"), [("length", ["ok", "cut_off", "cut_off"]), ("invalid", ["withdrawn"] * 3)]
 )
-def test_no_write_runs_from_an_unfinished_reply(finish, expected):
-    bank = Bank()
+def test_no_write_runs_from_an_unfinished_reply(bank, finish, expected):
     reply = Reply([call("balance"), ToolCall("c", "balance", ""), call("note", text="x")], finish)
-    assert (verdicts(Agent(ScriptedModel(reply, "Done."), bank.tools).run_sync("Go.").outcomes), bank.log) == (
-        expected,
-        [],
-    )
+    outcomes = Agent(ScriptedModel(reply, "Done."), bank.tools).run_sync("Go.").outcomes
+    assert (verdicts(outcomes), bank.log) == (expected, [])
 
 
 @pytest.mark.parametrize("opted_in", [False, True])
-def test_call_markup_in_text_is_reported_and_run_only_by_opt_in(opted_in):
-    bank, markup = Bank(), f"<tool_call>{json.dumps({'name': 'note', 'arguments': {'text': 'x'}})}</tool_call>"
+def test_call_markup_in_text_is_reported_and_run_only_by_opt_in(bank, opted_in):
+    markup = f"<tool_call>{json.dumps({'name': 'note', 'arguments': {'text': 'x'}})}</tool_call>"
     result = Agent(ScriptedModel(markup, "Done."), bank.tools, text_calls=opted_in).run_sync("Go.")
     assert (len(bank.log), len(result.warnings)) == (opted_in, not opted_in)
 
@@ -217,15 +206,11 @@ def test_a_result_gets_a_fifth_of_a_small_window():
     assert 1400 < len(model.results[0].content) <= 1600
 
 
-def test_two_threads_that_resume_one_run_act_once():
-    bank = Bank()
+def test_two_threads_that_resume_one_run_act_once(bank):
     agent = Agent(ScriptedModel(call("pay", amount=5), "Paid."), bank.tools)
     agent.runtime.approve_sync(agent.run_sync("Pay.", run_id="r").pending[0].id, by="ana")
-    outputs = []
-    threads = [threading.Thread(target=lambda: outputs.append(agent.resume_sync("r").output)) for _ in range(4)]
-    for action in ("start", "join"):
-        for thread in threads:
-            getattr(thread, action)()
+    with ThreadPoolExecutor(4) as pool:
+        outputs = [result.output for result in pool.map(agent.resume_sync, ["r"] * 4)]
     assert (outputs, bank.log) == (["Paid."] * 4, [("pay", 5)])
 
 
@@ -247,8 +232,7 @@ def test_misuse_gets_the_cause_and_the_fix(attempt, expected):
         attempt(Agent(ScriptedModel(), Bank().tools))
 
 
-def test_a_call_that_the_budget_did_not_cover_runs_once_it_is_raised():
-    bank = Bank()
+def test_a_call_that_the_budget_did_not_cover_runs_once_it_is_raised(bank):
     tools, model = [tool(bank.note, price=2)], ScriptedModel(call("note", text="x"), "Done.")
     assert Agent(model, tools, limits=Limits(cost=1)).run_sync("Go.", run_id="r").reason == "cost"
     assert (Agent(model, tools, limits=Limits(cost=5)).resume_sync("r").output, len(bank.log)) == ("Done.", 1)

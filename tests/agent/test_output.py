@@ -109,11 +109,11 @@ def test_a_refusal_or_a_cut_off_is_never_parsed(mode, finish):
     assert agent.run_sync("Plan.").reason == finish
 
 
-def test_an_answer_written_beside_a_failed_call_is_not_taken():
-    model = ScriptedModel(
-        [call("nope"), call("final_answer", city="Booked")], call("final_answer", city="Oslo", nights=2)
-    )
-    assert Agent(model, output=Trip).run_sync("Book.").output == OSLO
+@pytest.mark.parametrize("beside", [call("nope"), call("final_answer", city="Oslo", nights=2)])
+def test_an_answer_beside_a_failed_call_or_a_different_answer_is_not_taken(beside):
+    second_try = [call("final_answer"), call("final_answer", city="Rome")]
+    model = ScriptedModel([beside, call("final_answer", city="Bergen")], second_try)
+    assert Agent(model, output=Trip).run_sync("Book.").output == Trip(city="Rome")
 
 
 def test_the_policy_leaves_the_answer_tool_alone_but_guards_the_answer():
@@ -164,18 +164,10 @@ def test_partial_objects_are_streamed(server, mode):
 
 def test_the_providers_own_schema_mode_is_used_where_it_has_one(server):
     server.script(chat_reply(ANSWER))
-    assert (
-        Agent(HostedModel("openai-chat:m", profile={"native_output": True}), output=Trip).run_sync("Plan.").output
-        == OSLO
-    )
-    assert (
-        server.requests[0].body["response_format"]["type"] == "json_schema" and "tools" not in server.requests[0].body
-    )
-
-
-def test_a_type_that_no_model_can_write_is_refused():
-    with pytest.raises(UsageError, match="output"):
-        Agent(ScriptedModel(), output=subprocess.Popen)
+    model = HostedModel("openai-chat:m", profile={"native_output": True})
+    assert Agent(model, output=Trip).run_sync("Plan.").output == OSLO
+    body = server.requests[0].body
+    assert body["response_format"]["type"] == "json_schema" and "tools" not in body
 
 
 def test_output_and_tools_are_statically_typed(tmp_path):
@@ -208,13 +200,6 @@ def test_output_that_the_provider_disowns_uses_up_the_retries_and_a_fallback_is_
     assert Agent(model, output=Trip, output_retries=9, fallback=fallback).resume_sync("r").output == OSLO
 
 
-def test_of_several_answers_only_an_unambiguous_one_is_taken():
-    oslo, bergen = call("final_answer", city="Oslo", nights=2), call("final_answer", city="Bergen")
-    assert (
-        Agent(ScriptedModel([bergen, oslo], [call("final_answer"), oslo]), output=Trip).run_sync("Go.").output == OSLO
-    )
-
-
 def test_the_last_partial_is_whole():
     items = list(range(3000))
     events = Agent(ScriptedModel(json.dumps(items)), output=list[int], output_mode="prompt").stream_sync("Go.")
@@ -222,15 +207,16 @@ def test_the_last_partial_is_whole():
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "named"),
     [
-        {"fallback": "x"},
-        {"output": Trip, "output_retries": -1},
-        {"output": Trip, "tools": [tool(lambda: 1, name="final_answer", effect="read")]},
+        ({"fallback": "x"}, "output"),
+        ({"output": subprocess.Popen}, "output"),
+        ({"output": Trip, "output_retries": -1}, "output_retries"),
+        ({"output": Trip, "tools": [tool(lambda: 1, name="final_answer", effect="read")]}, "final_answer"),
     ],
 )
-def test_options_that_cannot_work_are_refused(options):
-    with pytest.raises(UsageError):
+def test_options_that_cannot_work_are_refused(options, named):
+    with pytest.raises(UsageError, match=named):
         Agent(ScriptedModel(), **options)
 
 

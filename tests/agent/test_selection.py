@@ -60,11 +60,8 @@ async def test_a_request_and_a_search_that_match_nothing():
     model = ScriptedModel(call("search_tools", query="zzz"), "Done.")
     [outcome] = (await Agent(model, TOOLS).run("Hello.")).outcomes
     assert outcome.code == "no_match" and [len(offered(request)) for request in model.requests] == [4, 4]
-    assert await first_offer(many_tools(pinned=True)[:2], select=True) == [
-        "find_invoice",
-        "find_ticket",
-        "search_tools",
-    ]
+    all_pinned = many_tools(pinned=True)[:2]
+    assert await first_offer(all_pinned, select=True) == ["find_invoice", "find_ticket", "search_tools"]
 
 
 async def test_a_tool_that_the_user_may_not_have_is_never_offered_found_or_run():

@@ -19,17 +19,9 @@ async def test_events_are_typed_and_in_order():
         ctx.progress("half")
 
     events = [event async for event in Agent(ScriptedModel(call("work"), "All done."), [work]).stream("Go.")]
-    names = [
-        "StepStarted",
-        "CallStarted",
-        "CallProgress",
-        "CallFinished",
-        "StepStarted",
-        "TextDelta",
-        "TextDelta",
-        "Finished",
-    ]
-    assert [type(event).__name__ for event in events] == names
+    first_step = ["StepStarted", "CallStarted", "CallProgress", "CallFinished"]
+    second_step = ["StepStarted", "TextDelta", "TextDelta"]
+    assert [type(event).__name__ for event in events] == [*first_step, *second_step, "Finished"]
     assert [event.text for event in events if isinstance(event, TextDelta | CallProgress)] == ["half", "All", " done."]
     assert events[-1].result.output == "All done."
 
@@ -89,8 +81,8 @@ def test_an_early_result_is_dropped_if_the_arguments_go_on(server, watched):
     assert verdicts(Agent("openai-chat:m", tools).run_sync("Go.").outcomes) == ["invalid_json"]
 
 
-async def test_a_run_does_nothing_new_once_its_reader_has_left():
-    bank, before = Bank(), asyncio.all_tasks()
+async def test_a_run_does_nothing_new_once_its_reader_has_left(bank):
+    before = asyncio.all_tasks()
     agent = Agent(ScriptedModel(["Noting.", call("note", text="x")], "Done."), bank.tools)
     async with contextlib.aclosing(agent.stream("Go.", run_id="r")) as events:
         async for event in events:

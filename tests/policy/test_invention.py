@@ -3,10 +3,10 @@ from typing import Annotated
 
 import pytest
 
-from ferrule import Agent, Free, Image, Runtime, Target, Tool, tool
+from ferrule import Agent, Free, Image, Runtime, Target, tool
 from ferrule.policy import Provenance
 from ferrule.testing import ScriptedModel, call
-from tests.helpers import verdicts
+from tests.helpers import echo, verdicts
 
 
 @tool(effect="read")
@@ -113,15 +113,13 @@ def test_a_new_id_may_be_made_up_and_then_used():
 @pytest.mark.parametrize("is_declared", [False, True])
 def test_what_a_model_may_choose_is_not_refused(arguments, is_declared):
     labels = dict.fromkeys(arguments, Target()) if is_declared else {}
-    schema = {"properties": dict.fromkeys(arguments, True)}
-    act = Tool.from_schema(name="act", parameters=schema, handler=len, effect="reversible", labels=labels)
+    act = echo({"properties": dict.fromkeys(arguments, True)}, "act", effect="reversible", labels=labels)
     expected = "invented_argument" if is_declared and "todos" in arguments else "ok"
     assert verdict("Go", call("act", **arguments), tools=[act]) == expected
 
 
 def test_nobody_is_asked_to_approve_an_invented_value():
-    schema = {"properties": {"orderId": {"type": "integer"}}}
-    refund = Tool.from_schema(name="refund", parameters=schema, handler=print, effect="irreversible")
+    refund = echo({"properties": {"orderId": {"type": "integer"}}}, "refund", effect="irreversible")
     assert verdict("Refund it", call("refund", orderId=12345), tools=[refund]) == "invented_argument"
 
 

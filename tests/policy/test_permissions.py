@@ -20,13 +20,11 @@ def attempt(limit, value, default=None):
         return value
 
     arguments = {} if value is ... else {"value": value}
-    return Runtime([use], policy=Restrict("use", value=limit), store="memory").execute_sync([call("use", **arguments)])[
-        0
-    ]
+    runtime = Runtime([use], policy=Restrict("use", value=limit), store="memory")
+    return runtime.execute_sync([call("use", **arguments)])[0]
 
 
-def test_others_neither_see_a_tool_nor_can_call_it():
-    bank = Bank()
+def test_others_neither_see_a_tool_nor_can_call_it(bank):
     runtime = Runtime(bank.tools, policy=[Only("pay", users=["ana"]), Only("*", users=lambda user: user != "eve")])
     offered = {
         user: [each["name"] for each in runtime.schemas("anthropic", user=user)] for user in ("ana", "bo", "eve")
@@ -38,8 +36,8 @@ def test_others_neither_see_a_tool_nor_can_call_it():
     assert [spec.name for spec in model.requests[0].tools.specs] == ["balance", "note"]
 
 
-def test_permission_is_checked_again_after_approval_and_before_the_cache():
-    bank, allowed = Bank(), {"ana"}
+def test_permission_is_checked_again_after_approval_and_before_the_cache(bank):
+    allowed = {"ana"}
     runtime = Runtime([bank.pay, tool(bank.balance, ttl=60, shared=True)], policy=Only("*", users=allowed))
     calls = [call("balance"), call("pay", amount=1)]
     runtime.approve_sync(runtime.execute_sync(calls, user="ana")[1].request.id, by="ana")
@@ -47,13 +45,22 @@ def test_permission_is_checked_again_after_approval_and_before_the_cache():
     assert (verdicts(runtime.execute_sync(calls, user="ana")), bank.log) == (["unknown_tool"] * 2, [])
 
 
-def test_a_rule_that_raises_has_said_no():
-    assert Runtime(Bank().tools, policy=Only("*", users=lambda user: 1 / 0)).schemas("anthropic") == []
-    assert attempt(lambda value: 1 / 0, 1).code == "check_failed"
-
-
 async def coroutine(value):
     return False
+
+
+@pytest.mark.parametrize(
+    ("rule", "code"),
+    [
+        (lambda value: 1 / 0, "check_failed"),
+        (lambda value: coroutine(value), "check_failed"),
+        (lambda value: "too large", "not_allowed"),
+    ],
+)
+def test_a_rule_that_raises_or_gives_a_coroutine_or_a_reason_has_said_no(rule, code):
+    assert Runtime(Bank().tools, policy=Only("*", users=rule)).schemas("anthropic") == []
+    outcome = attempt(rule, 1)
+    assert (outcome.code, "too large" in message(outcome)) == (code, code == "not_allowed")
 
 
 @pytest.mark.parametrize(
@@ -207,15 +214,13 @@ async def test_late_calls_take_no_thread_each_while_the_store_lags(monkeypatch):
     assert len(waiting) == 1
 
 
-def test_irreversible_calls_have_a_default_limit():
-    bank = Bank()
+def test_irreversible_calls_have_a_default_limit(bank):
     runtime = Runtime([tool(bank.pay, approval="never")])
     outcomes = runtime.execute_sync([call("pay", amount=n) for n in range(101)], user="ana")
     assert (len(bank.log), outcomes[-1].code) == (100, "rate_limited")
 
 
-def test_a_call_counts_when_it_runs_and_not_while_it_waits():
-    bank = Bank()
+def test_a_call_counts_when_it_runs_and_not_while_it_waits(bank):
     runtime = Runtime(bank.tools, limits=Limits(irreversible_per_minute=1))
     calls = [call("pay", amount=1), call("pay", amount=2)]
     for outcome in runtime.execute_sync(calls):
@@ -224,13 +229,12 @@ def test_a_call_counts_when_it_runs_and_not_while_it_waits():
     assert verdicts(runtime.execute_sync([call("pay", amount=3)])) == ["rate_limited"]
 
 
-def test_a_guardrail_on_calls_blocks_or_rewrites_and_is_checked_itself():
+def test_a_guardrail_on_calls_blocks_or_rewrites_and_is_checked_itself(bank):
     async def guardrail(name, arguments, ctx: Context):
         if ctx.user == "eve":
             raise Blocked("Not for eve.")
         return arguments | {"amount": arguments["amount"] * 2}
 
-    bank = Bank()
     runtime = Runtime(bank.tools, policy=[Guardrail(call=guardrail), Restrict("pay", amount=Range(0, 10))])
     assert "Not for eve." in message(runtime.execute_sync([call("pay", amount=1)], user="eve")[0])
     assert verdicts(runtime.execute_sync([call("pay", amount=6)])) == ["not_allowed"]
@@ -277,21 +281,15 @@ def test_a_rewritten_answer_is_what_is_streamed_and_resumed():
     assert finished.result.output == agent.resume_sync(finished.result.run_id).output == "call us"
 
 
-def test_a_reason_or_a_coroutine_is_never_taken_for_yes():
-    assert "too large" in message(attempt(lambda value: "too large", 1))
-    assert attempt(lambda value: coroutine(value), 1).code == "check_failed"
-    assert Runtime(Bank().tools, policy=Only("*", users=lambda user: coroutine(user))).schemas("anthropic") == []
-
-
 def in_cents(name, arguments):
     return arguments | {"amount": arguments["amount"] * 100}
 
 
-def test_a_guardrail_rewrites_once_for_a_fallback_and_once_across_an_edit():
+def test_a_guardrail_rewrites_once_for_a_fallback_and_once_across_an_edit(bank):
     def declined(amount: int, memo: str = ""):
         raise ToolError("Declined.")
 
-    bank, asked = Bank(), []
+    asked = []
 
     def approver(request):
         asked.append(request)
@@ -304,8 +302,8 @@ def test_a_guardrail_rewrites_once_for_a_fallback_and_once_across_an_edit():
     assert (bank.log, len(asked), "pay may run in its place" in asked[0].reason) == ([("pay", 500)], 1, True)
 
 
-def test_a_guardrail_that_tightens_while_a_request_waits_asks_again():
-    bank, cap = Bank(), [1000]
+def test_a_guardrail_that_tightens_while_a_request_waits_asks_again(bank):
+    cap = [1000]
     runtime = Runtime(
         bank.tools, policy=Guardrail(call=lambda name, arguments: {"amount": min(arguments["amount"], *cap)})
     )
@@ -323,11 +321,11 @@ def test_an_approver_and_a_guardrail_that_never_agree_leave_it_to_a_person():
     assert verdicts(runtime.execute_sync([call("pay", amount=5)])) == ["approval"]
 
 
-def test_a_withheld_result_neither_streams_nor_hides_a_failure():
+def test_a_withheld_result_neither_streams_nor_hides_a_failure(bank):
     def backup():
         yield "Error: the key is SECRET"
 
-    bank, events = Bank(), []
+    events = []
     runtime = Runtime([tool(backup, effect="reversible"), bank.note], policy=Guardrail(result=lambda name, text: False))
     outcomes = runtime.execute_sync([call("backup"), call("note", text="delete")], on_event=events.append)
     assert ("SECRET" in repr(events), "like an error" in outcomes[0].content, bank.log) == (False, True, [])

@@ -12,7 +12,9 @@ from pydantic import BaseModel
 from ferrule import Context, Decision, Runtime, ToolError, tool
 from ferrule.errors import RunError
 from ferrule.testing import call
-from tests.helpers import Bank, eventually, verdicts
+from tests.helpers import Bank, eventually, giving, hang, verdicts
+
+resets = giving(ConnectionResetError())
 
 
 def write(function, **options):
@@ -39,8 +41,7 @@ def test_intent_is_on_disk_before_the_write_starts(tmp_path):
     assert charge(Runtime([write(look)], store=tmp_path / "store.db")).value[-1] == "intent"
 
 
-def test_a_repeat_is_not_run_and_gets_the_earlier_result():
-    bank = Bank()
+def test_a_repeat_is_not_run_and_gets_the_earlier_result(bank):
     runtime = Runtime([write(bank.pay)])
     charge(runtime)
     [repeat] = runtime.execute_sync([{"name": "charge", "arguments": '{"memo": "", "amount": 5.0}'}], run_id="r")
@@ -48,8 +49,7 @@ def test_a_repeat_is_not_run_and_gets_the_earlier_result():
     assert (charge(runtime, 6).status, bank.log) == ("ok", [("pay", 5), ("pay", 6)])
 
 
-def test_a_repeat_is_meant_after_a_minute_or_where_declared(monkeypatch):
-    bank = Bank()
+def test_a_repeat_is_meant_after_a_minute_or_where_declared(bank, monkeypatch):
     runtime = Runtime([write(bank.pay)])
     charge(runtime)
     assert charge(Runtime([write(bank.pay, repeatable=True)])).status == "ok"
@@ -59,13 +59,7 @@ def test_a_repeat_is_meant_after_a_minute_or_where_declared(monkeypatch):
 
 
 def test_a_write_that_definitely_failed_may_be_made_again():
-    answers = [ToolError("Declined."), ConnectionRefusedError(), None]
-
-    def flaky(amount: int):
-        if error := answers.pop(0):
-            raise error
-
-    runtime = Runtime([write(flaky)])
+    runtime = Runtime([write(giving(ToolError("Declined."), ConnectionRefusedError(), None))])
     assert [charge(runtime).status for _ in range(3)] == ["error", "error", "ok"]
 
 
@@ -174,23 +168,13 @@ def test_each_write_has_its_own_key_and_a_retry_keeps_it():
 
 
 def test_a_rejected_retry_does_not_clear_the_doubt_of_the_first_attempt():
-    errors = [ConnectionResetError(), ToolError("Key in use.")]
-
-    def flaky(amount: int):
-        raise errors.pop(0)
-
+    flaky = giving(ConnectionResetError(), ToolError("Key in use."))
     assert charge(Runtime([write(flaky, idempotent=True)])).status == "unknown"
 
 
 @pytest.mark.parametrize(("happened", "then"), [(True, "duplicate"), (False, "ok")])
 def test_a_person_settles_an_unknown(happened, then):
-    errors = [ConnectionResetError()]
-
-    def flaky(amount: int):
-        if errors:
-            raise errors.pop()
-
-    runtime = Runtime([write(flaky)])
+    runtime = Runtime([write(giving(ConnectionResetError(), None))])
     outcome = charge(runtime)
     Runtime().resolve_sync("r", outcome.key, happened=happened, by="ana", note="Asked the bank.")
     with pytest.raises(RunError, match="already settled"):
@@ -198,36 +182,23 @@ def test_a_person_settles_an_unknown(happened, then):
     assert verdicts([charge(runtime)]) == [then]
 
 
-def resets(amount: int):
-    raise ConnectionResetError
-
-
-async def hangs(amount: int):
-    await asyncio.Event().wait()
-
-
-@pytest.mark.parametrize(("function", "verdict"), [(hangs, "unknown"), (resets, "not_applied")])
-def test_finding_no_trace_never_leads_to_a_fallback_and_says_nothing_just_after_a_timeout(function, verdict):
-    bank = Bank()
+@pytest.mark.parametrize(("function", "verdict"), [(hang, "unknown"), (resets, "not_applied")])
+def test_finding_no_trace_never_leads_to_a_fallback_and_says_nothing_just_after_a_timeout(bank, function, verdict):
     tool_ = write(function, timeout=0.02, reconcile=lambda: False, fallback=[tool(bank.pay, approval="never")])
     assert (verdicts([charge(Runtime([tool_]))]), bank.log) == ([verdict], [])
 
 
 @pytest.mark.parametrize("order", [("pay", "charge"), ("charge", "pay")])
-def test_a_fallback_and_a_direct_call_to_it_are_the_same_write(order):
-    def declined(amount: int):
-        raise ToolError("Declined.")
-
-    bank = Bank()
+def test_a_fallback_and_a_direct_call_to_it_are_the_same_write(bank, order):
     pay = tool(bank.pay, approval="never")
-    runtime = Runtime([pay, write(declined, fallback=[pay])])
+    runtime = Runtime([pay, write(giving(ToolError("Declined.")), fallback=[pay])])
     assert [verdicts(runtime.execute_sync([call(name, amount=5)]))[0] for name in order] == ["ok", "duplicate"]
     assert bank.log == [("pay", 5)]
 
 
 @pytest.mark.parametrize(("call_id", "verdict"), [("call_Zk3v9QpL2xW7", "duplicate"), ("call_0", "ok")])
-def test_an_old_batch_delivered_again_is_known_by_its_id_unless_ids_are_reused(monkeypatch, call_id, verdict):
-    bank, now = Bank(), time.time()
+def test_an_old_batch_delivered_again_is_known_by_its_id_unless_ids_are_reused(bank, monkeypatch, call_id, verdict):
+    now = time.time()
     runtime = Runtime([write(bank.pay, repeatable=True), bank.balance])
     batch = [{"id": call_id, "name": "charge", "arguments": {"amount": 5}}]
     runtime.execute_sync(batch)
@@ -259,10 +230,8 @@ class Line(BaseModel):
 def test_a_repeat_is_known_however_it_is_spelt(again, verdict):
     def order(lines: list[Line], tags: set[str], at: datetime): ...
 
-    runtime, first = (
-        Runtime([write(order)]),
-        {"lines": [{"sku": "A"}], "tags": ["a", "b"], "at": "2027-01-02T10:00:00Z"},
-    )
+    runtime = Runtime([write(order)])
+    first = {"lines": [{"sku": "A"}], "tags": ["a", "b"], "at": "2027-01-02T10:00:00Z"}
     runtime.execute_sync([call("charge", **first)])
     assert verdicts(runtime.execute_sync([call("charge", **first | again)])) == [verdict]
 
@@ -276,6 +245,5 @@ def test_an_edited_write_in_doubt_is_not_repeated_as_the_model_wrote_it():
 
 
 def test_a_watcher_that_raises_does_not_disturb_a_write():
-    assert verdicts(
-        Runtime([write(Bank().pay)]).execute_sync([call("charge", amount=1)], on_event=lambda event: 1 / 0)
-    ) == ["ok"]
+    runtime = Runtime([write(Bank().pay)])
+    assert verdicts(runtime.execute_sync([call("charge", amount=1)], on_event=lambda event: 1 / 0)) == ["ok"]

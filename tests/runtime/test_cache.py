@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ferrule import Context, Runtime, tool
 from ferrule.errors import ToolDefinitionError
 from ferrule.testing import call
-from tests.helpers import verdicts
+from tests.helpers import giving, verdicts
 
 
 class Weather(BaseModel):
@@ -79,15 +79,7 @@ def test_tools_bound_to_different_objects_or_deps_share_nothing():
 
 @pytest.mark.parametrize("failure", [{"error": "down"}, "Error: down", '{"error": "down"}', {"ok": False}, KeyError()])
 def test_failures_are_never_cached(failure):
-    answers = ["fine", failure]
-
-    @tool(effect="read", ttl=60)
-    def status():
-        if isinstance(answers[-1], Exception):
-            raise answers.pop()
-        return answers.pop()
-
-    runtime = Runtime([status])
+    runtime = Runtime([tool(giving(failure, "fine", "later"), name="status", effect="read", ttl=60)])
     assert [runtime.execute_sync([call("status")])[0].value for _ in range(3)][1:] == ["fine", "fine"]
 
 

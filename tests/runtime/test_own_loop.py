@@ -12,8 +12,7 @@ from tests.helpers import Bank, raw, verdicts
 from tests.loopback import chat_reply
 
 
-def test_the_same_batch_runs_what_was_approved_repeats_no_write_and_reads_afresh():
-    bank = Bank()
+def test_the_same_batch_runs_what_was_approved_repeats_no_write_and_reads_afresh(bank):
     runtime = Runtime(bank.tools)
     calls = [call("balance"), call("note", text="hi"), call("pay", amount=5), call("balance")]
     first = runtime.execute_sync(calls, run_id="r")
@@ -28,16 +27,14 @@ def test_the_same_batch_runs_what_was_approved_repeats_no_write_and_reads_afresh
     assert bank.log == [("note", "hi"), ("pay", 5)]
 
 
-def test_a_batch_is_recognised_after_the_caller_stored_and_loaded_it():
-    bank = Bank()
+def test_a_batch_is_recognised_after_the_caller_stored_and_loaded_it(bank):
     runtime = Runtime(bank.tools)
     [first] = runtime.execute_sync([raw("pay", '{"amount": 5, "memo": "é"}')], run_id="r")
     runtime.approve_sync(first.request.id, by="ana")
     assert runtime.execute_sync([raw("pay", '{"memo":"\\u00e9","amount":5}')], run_id="r")[0].status == "ok"
 
 
-def test_without_a_run_id_a_users_calls_are_one_run():
-    bank = Bank()
+def test_without_a_run_id_a_users_calls_are_one_run(bank):
     runtime, calls = Runtime(bank.tools), [call("pay", amount=5)]
     runtime.approve_sync(runtime.execute_sync(calls, user="ana")[0].request.id, by="ana")
     assert verdicts(runtime.execute_sync(calls, user="bo")) == ["approval"]
@@ -56,10 +53,8 @@ def test_an_unfinished_batch_can_be_given_again_after_later_ones():
 def test_messages_keep_the_providers_ids():
     runtime = Runtime(Bank().tools)
     outcomes = runtime.execute_sync([raw("balance", "", id="functions.balance:0"), raw("nope", "{}", id="t:1")])
-    assert [each["tool_call_id"] for each in runtime.messages(outcomes, "openai-chat")] == [
-        "functions.balance:0",
-        "t:1",
-    ]
+    ids = [each["tool_call_id"] for each in runtime.messages(outcomes, "openai-chat")]
+    assert ids == ["functions.balance:0", "t:1"]
 
 
 def test_no_calls_give_no_outcomes_and_no_messages():
@@ -107,8 +102,7 @@ async def test_the_sync_api_works_inside_a_running_loop_and_inside_a_tool():
     assert Runtime([nested]).execute_sync([call("nested")])[0].value == 1000
 
 
-def test_one_runtime_serves_many_threads_and_loops():
-    bank = Bank()
+def test_one_runtime_serves_many_threads_and_loops(bank):
     runtime = Runtime(bank.tools)
 
     def work(n):

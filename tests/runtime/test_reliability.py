@@ -11,7 +11,7 @@ import requests
 from ferrule import Runtime, ToolError, tool
 from ferrule.policy import Only
 from ferrule.testing import call
-from tests.helpers import Bank, message, run_one, told, verdicts
+from tests.helpers import giving, hang, message, run_one, told, verdicts
 from tests.loopback import Response, whole
 
 
@@ -82,17 +82,11 @@ def test_a_fault_while_handling_a_refusal_is_not_taken_for_one():
 
 
 def test_backoff_doubles_until_the_retries_are_used_up(waits):
-    def busy():
-        raise ToolError("Busy.", retryable=True)
-
-    assert run_one(busy, {}, retries=4).details["attempts"] == 5
+    assert run_one(giving(ToolError("Busy.", retryable=True)), {}, retries=4).details["attempts"] == 5
     assert all(0.05 * 2**n <= wait <= 0.1 * 2**n for n, wait in enumerate(waits)) and len(waits) == 4
 
 
 def test_a_read_that_times_out_is_tried_once_more():
-    async def hang():
-        await asyncio.Event().wait()
-
     outcome = run_one(hang, {}, timeout=0.01)
     assert (outcome.code, outcome.details["attempts"]) == ("timeout", 2)
 
@@ -105,7 +99,7 @@ def test_a_tool_can_say_what_failure_looks_like():
 def source(name, behaviour, **options):
     async def search(query: str):
         if behaviour == "hang":
-            await asyncio.Event().wait()
+            await hang()
         if behaviour == "raise":
             raise RuntimeError("private")
         return behaviour
@@ -132,8 +126,8 @@ def test_a_chain_ends_in_one_error(own_knowledge):
 
 
 def test_a_stale_result_is_the_last_resort_and_shows_its_age(monkeypatch):
-    answers, now = ["sunny"], time.time()
-    runtime = Runtime([tool(lambda: answers.pop(), name="weather", effect="read", ttl=60, stale=3600)])
+    now = time.time()
+    runtime = Runtime([tool(giving("sunny", KeyError()), name="weather", effect="read", ttl=60, stale=3600)])
     runtime.execute_sync([call("weather")])
     monkeypatch.setattr(time, "time", lambda: now + 600.2)
     assert told(runtime.execute_sync([call("weather")])[0]) == (
@@ -144,20 +138,14 @@ def test_a_stale_result_is_the_last_resort_and_shows_its_age(monkeypatch):
     assert verdicts(runtime.execute_sync([call("weather")])) == ["fallbacks_exhausted"]
 
 
-def test_a_fallback_is_judged_as_itself():
-    def refuse(amount: int):
-        raise ToolError("Down.")
-
-    bank = Bank()
-    free = tool(refuse, effect="irreversible", approval="never", fallback=[bank.pay])
+def test_a_fallback_is_judged_as_itself(bank):
+    free = tool(giving(ToolError("Down.")), name="refuse", effect="irreversible", approval="never", fallback=[bank.pay])
     assert verdicts(Runtime([free]).execute_sync([call("refuse", amount=1)])) == ["fallbacks_exhausted"]
     asking = tool(free, approval="always")
     guarded = Runtime([asking], approver=lambda request: True, policy=Only("pay", users=["bo"]))
     assert verdicts(guarded.execute_sync([call("refuse", amount=2)], user="ana")) == ["fallbacks_exhausted"]
-    assert [verdicts(guarded.execute_sync([call("refuse", amount=3)], user="bo")) for _ in "12"] == [
-        ["ok"],
-        ["duplicate"],
-    ]
+    for verdict in ("ok", "duplicate"):
+        assert verdicts(guarded.execute_sync([call("refuse", amount=3)], user="bo")) == [verdict]
     assert bank.log == [("pay", 3)]
 
 
@@ -190,7 +178,4 @@ def test_an_exception_that_cannot_be_inspected_is_still_only_the_tools_fault():
     class Odd(Exception):
         response = property(lambda self: 1 / 0)
 
-    def odd():
-        raise Odd
-
-    assert run_one(odd, {}).code == "tool_failed"
+    assert run_one(giving(Odd()), {}).code == "tool_failed"

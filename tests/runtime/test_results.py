@@ -12,7 +12,7 @@ from ferrule import Context, File, Image, Limits, Runtime, ToolError, tool
 from ferrule.events import CallProgress
 from ferrule.frames import unframed
 from ferrule.testing import call
-from tests.helpers import run_one
+from tests.helpers import giving, run_one
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
@@ -27,10 +27,6 @@ class Point:
     x: int
 
 
-def returning(value):
-    return run_one(lambda: value, {}, name="give")
-
-
 @pytest.mark.parametrize(
     ("value", "content"),
     [
@@ -40,30 +36,21 @@ def returning(value):
         ([Point(1)], '[{"x":1}]'),
         ([float("nan")], '["NaN"]'),
         ("lone \ud800", "lone ?"),
-        ({"name": "lone \ud800"}, '{"name":"lone ?"}'),
+        ({"on": datetime.date(2027, 1, 2), "name": "caf\udce9"}, '{"on":"2027-01-02","name":"caf?"}'),
     ],
     ids=ascii,
 )
 def test_results_become_text(value, content):
-    outcome = returning(value)
+    outcome = run_one(giving(value), {})
     assert (outcome.status, unframed(outcome.content, is_json=outcome.is_json)) == ("ok", content)
     assert outcome.value is value
-
-
-def test_empty_results_are_told_apart():
-    def fail():
-        raise ValueError
-
-    contents = [returning(value).content for value in ([], "", None, " ", {}, 0, False)] + [run_one(fail, {}).content]
-    assert all(map(str.strip, contents))
-    assert len(set(contents)) == len(contents)
 
 
 def test_a_write_that_returns_something_odd_still_succeeded():
     loop = []
     loop.append(loop)
     for value in (threading.Lock(), loop, {"handle": object()}):
-        runtime = Runtime([tool(lambda value=value: value, name="save", effect="reversible")], store="memory")
+        runtime = Runtime([tool(giving(value), name="save", effect="reversible")], store="memory")
         [outcome] = runtime.execute_sync([call("save")])
         assert (outcome.status, "0x" in outcome.content) == ("ok", False)
 
@@ -99,23 +86,14 @@ def test_a_large_result_is_cut_and_stays_retrievable(letter):
 
 
 def test_a_large_error_is_cut_and_stays_json():
-    def fail():
-        raise ToolError("x" * 1_000_000, code="too_much", suggestion="Ask for less.")
-
-    report = json.loads(run_one(fail, {}).content)
-    assert (report["error"], report["suggestion"], len(report["message"]) < 32_000) == (
-        "too_much",
-        "Ask for less.",
-        True,
-    )
+    error = ToolError("x" * 1_000_000, code="too_much", suggestion="Ask for less.")
+    report = json.loads(run_one(giving(error), {}).content)
+    assert (report["error"], report["suggestion"]) == ("too_much", "Ask for less.")
+    assert len(report["message"]) < 32_000
 
 
 def test_an_unexpected_exception_goes_to_the_journal_and_the_log_only(caplog):
-    @tool(effect="read")
-    def query():
-        raise RuntimeError("password=hunter2")
-
-    runtime = Runtime([query])
+    runtime = Runtime([tool(giving(RuntimeError("password=hunter2")), name="query", effect="read")])
     [outcome] = runtime.execute_sync([call("query")], run_id="r")
     assert json.loads(outcome.content)["message"] == "query raised RuntimeError. Reference: r#0.0."
     assert "hunter2" in runtime.events_sync("r")[-1].data["traceback"]
@@ -171,11 +149,8 @@ def test_partial_output_survives_a_timeout():
 
     for function in (slow, blocking):
         outcome = run_one(function, {}, timeout=0.1)
-        assert (outcome.code, outcome.value, json.loads(outcome.content)["partial_output"]) == (
-            "timeout",
-            "first",
-            "first",
-        )
+        assert outcome.code == "timeout"
+        assert outcome.value == json.loads(outcome.content)["partial_output"] == "first"
 
 
 async def endless_async():
@@ -204,10 +179,7 @@ def test_a_tool_that_ignores_its_cancel_does_not_hold_the_run():
 
 
 def test_a_tools_own_timeout_error_is_not_taken_for_ferrules():
-    def slow_backend():
-        raise TimeoutError
-
-    assert run_one(slow_backend, {}, retries=0).code == "tool_failed"
+    assert run_one(giving(TimeoutError()), {}, retries=0).code == "tool_failed"
 
 
 def test_an_item_is_kept_as_it_was_yielded():
@@ -217,7 +189,3 @@ def test_an_item_is_kept_as_it_was_yielded():
             yield row
 
     assert run_one(count, {}).value == [{"n": 0}, {"n": 1}]
-
-
-def test_one_odd_file_name_does_not_hide_the_rest():
-    assert returning({"on": datetime.date(2027, 1, 2), "name": "caf\udce9"}).text == '{"on":"2027-01-02","name":"caf?"}'

@@ -6,7 +6,7 @@ import pytest
 
 from ferrule import Limits, Runtime, ToolError, tool
 from ferrule.testing import call
-from tests.helpers import Bank, raw, verdicts
+from tests.helpers import Bank, giving, raw, verdicts
 
 
 async def test_sync_reads_overlap_and_the_loop_stays_live():
@@ -64,37 +64,23 @@ async def test_independent_writes_overlap_and_outlive_a_failure():
     assert verdicts(await Runtime([ping]).execute(calls)) == ["unknown_tool", "ok", "ok"]
 
 
-async def test_twin_independent_writes_run_once():
-    bank = Bank()
+async def test_twin_independent_writes_run_once(bank):
     runtime = Runtime([tool(bank.note, independent=True)])
     assert verdicts(await runtime.execute([call("note", text="a"), call("note", text="a")])) == ["ok", "duplicate"]
     assert bank.log == [("note", "a")]
 
 
-def refuses():
-    raise ToolError("The disk is full.")
-
-
-def resets():
-    raise ConnectionResetError
-
-
-def returns_an_error():
-    return {"error": "disk full"}
-
-
 @pytest.mark.parametrize(
-    ("backup", "arguments", "first"),
+    ("result", "arguments", "first"),
     [
-        (refuses, "{}", "tool_error"),
-        (resets, "{}", "unknown"),
-        (returns_an_error, "{}", "ok"),
-        (resets, '{"x', "cut_off"),
+        (ToolError("The disk is full."), "{}", "tool_error"),
+        (ConnectionResetError(), "{}", "unknown"),
+        ({"error": "disk full"}, "{}", "ok"),
+        ("saved", '{"x', "cut_off"),
     ],
 )
-async def test_delete_never_follows_a_failed_backup(backup, arguments, first):
-    bank = Bank()
-    runtime = Runtime([tool(backup, name="backup", effect="reversible"), *bank.tools])
+async def test_delete_never_follows_a_failed_backup(bank, result, arguments, first):
+    runtime = Runtime([tool(giving(result), name="backup", effect="reversible"), *bank.tools])
     outcomes = await runtime.execute([raw("backup", arguments), call("note", text="delete"), call("balance")])
     assert verdicts(outcomes) == [first, "skipped", "ok"]
     assert "backup" in outcomes[1].content
@@ -106,9 +92,6 @@ async def test_delete_never_follows_a_failed_backup(backup, arguments, first):
 )
 @pytest.mark.parametrize("is_async", [True, False])
 async def test_siblings_keep_their_results(error, is_async):
-    def bad():
-        raise error
-
     async def bad_async():
         raise error
 
@@ -116,7 +99,7 @@ async def test_siblings_keep_their_results(error, is_async):
         await asyncio.sleep(0.01)
         return "slow"
 
-    tools = [tool(lambda: "quick", name="quick"), tool(slow), tool(bad_async if is_async else bad, name="bad")]
+    tools = [tool(lambda: "quick", name="quick"), slow, tool(bad_async if is_async else giving(error), name="bad")]
     runtime = Runtime([tool(each, effect="read") for each in tools])
     outcomes = await runtime.execute([call("quick"), call("slow"), call("bad")])
     assert [outcome.value for outcome in outcomes] == ["quick", "slow", None]

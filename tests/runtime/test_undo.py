@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from ferrule import Runtime, ToolError, tool
 from ferrule.errors import NotFoundError
 from ferrule.testing import call
-from tests.helpers import Bank, verdicts
+from tests.helpers import Bank, giving, verdicts
 
 
 class Hold(BaseModel):
@@ -99,32 +99,23 @@ def test_a_write_that_returned_an_error_is_not_undone_unasked():
 
 
 def test_undoing_a_run_withdraws_the_calls_that_still_wait():
-    hotel, bank = Hotel(), Bank()
-    runtime, calls = (
-        Runtime([hotel.hold, *bank.tools]),
-        [call("hold", room=1), call("pay", amount=1), call("pay", amount=2)],
-    )
+    runtime = Runtime([Hotel().hold, *Bank().tools])
+    calls = [call("hold", room=1), call("pay", amount=1), call("pay", amount=2)]
     runtime.approve_sync(runtime.execute_sync(calls, run_id="r")[1].request.id, by="ana")
     runtime.undo_sync("r", by="ana")
-    assert (verdicts(runtime.execute_sync(calls, run_id="r")), runtime.pending_sync()) == (
-        ["ok", "not_run", "not_run"],
-        [],
-    )
+    assert verdicts(runtime.execute_sync(calls, run_id="r")) == ["ok", "not_run", "not_run"]
+    assert runtime.pending_sync() == []
 
 
 def test_a_write_in_doubt_protects_those_before_it():
-    def delete():
-        raise ConnectionResetError
-
-    hotel = Hotel()
-    runtime = Runtime([hotel.hold, tool(delete, effect="irreversible", approval="never")])
+    delete = tool(giving(ConnectionResetError()), name="delete", effect="irreversible", approval="never")
+    runtime = Runtime([Hotel().hold, delete])
     runtime.execute_sync([call("hold", room=1), call("delete")], run_id="r")
     assert [report.status for report in runtime.undo_sync("r", by="ana")] == ["unknown", "skipped"]
 
 
-def test_undoing_a_run_closes_a_write_that_waits_behind_a_read():
-    hotel, bank = Hotel(), Bank()
-    runtime = Runtime([hotel.hold, tool(bank.balance, approval="always"), bank.note])
+def test_undoing_a_run_closes_a_write_that_waits_behind_a_read(bank):
+    runtime = Runtime([Hotel().hold, tool(bank.balance, approval="always"), bank.note])
     calls = [call("hold", room=1), call("balance"), call("note", text="x")]
     runtime.execute_sync(calls, run_id="r")
     runtime.undo_sync("r", by="ana")

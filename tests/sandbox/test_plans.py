@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 import pydantic
 import pytest
 
-from ferrule import Agent, Context, Destination, Runtime, Tool, ToolError, tool
+from ferrule import Agent, Context, Destination, Runtime, ToolError, tool
 from ferrule.events import CallProgress
 from ferrule.policy import Only, Range, Restrict
 from ferrule.sandbox import python_tool
 from ferrule.testing import ScriptedModel
-from tests.helpers import Bank
+from tests.helpers import Bank, echo, giving
 from tests.sandbox.support import error_of, program, run, run_on, runtime_for
 
 
@@ -122,8 +122,7 @@ def test_a_mistake_gets_a_message_that_mends_it(sandbox, code, hint):
         "def attempt(text): return note(text)\nany(attempt(text) for text in 'abc')",
     ],
 )
-def test_a_search_stops_writing_at_its_first_hit(sandbox, code):
-    bank = Bank()
+def test_a_search_stops_writing_at_its_first_hit(bank, sandbox, code):
     assert run_on(sandbox, code, bank.tools).status == "ok" and bank.log == [("note", "a")]
 
 
@@ -135,13 +134,11 @@ def test_a_search_stops_writing_at_its_first_hit(sandbox, code):
         "any(done := note(text) for text in 'abc')",
     ],
 )
-def test_any_other_generator_that_writes_is_refused(sandbox, code):
-    bank = Bank()
+def test_any_other_generator_that_writes_is_refused(bank, sandbox, code):
     assert "for loop" in run_on(sandbox, code, bank.tools).text and not bank.log
 
 
-def test_nor_does_newer_syntax_make_a_search_write_too_often(monty):
-    bank = Bank()
+def test_nor_does_newer_syntax_make_a_search_write_too_often(bank, monty):
     run_on(monty, 'any(note(f"{text + "!"}") for text in "abc")', bank.tools)
     assert len(bank.log) <= 1
 
@@ -155,8 +152,7 @@ def test_nor_does_newer_syntax_make_a_search_write_too_often(monty):
         "from json import dumps as note\nnote('a')",
     ],
 )
-def test_the_codes_own_function_is_not_taken_for_a_tool(sandbox, code):
-    bank = Bank()
+def test_the_codes_own_function_is_not_taken_for_a_tool(bank, sandbox, code):
     assert run_on(sandbox, code, bank.tools).status == "ok" and not bank.log
 
 
@@ -169,12 +165,8 @@ def test_a_lone_dict_is_all_the_arguments_only_if_it_cannot_be_the_first(sandbox
     assert run_on(sandbox, "square({'n': 2})", [Squares().square]).text == "{'n': 4}"
 
 
-def test_a_write_that_returns_an_error_stops_the_code(sandbox):
-    @tool(effect="reversible", approval="never")
-    def backup() -> dict:
-        return {"error": "The disk is full."}
-
-    bank = Bank()
+def test_a_write_that_returns_an_error_stops_the_code(bank, sandbox):
+    backup = tool(giving({"error": "The disk is full."}), name="backup", effect="reversible", approval="never")
     assert "disk is full" in run_on(sandbox, "backup()\nnote('deleted')", [backup, bank.note]).text and not bank.log
 
 
@@ -232,7 +224,7 @@ def test_values_cross_as_json(sandbox):
 
 def test_names_that_python_does_not_allow(sandbox):
     schema = {"properties": {"max-age": {"type": "integer"}, "from": {"type": "string"}}, "required": ["from"]}
-    odd = Tool.from_schema(name="mail.find-all", parameters=schema, handler=lambda values: values, effect="read")
+    odd = echo(schema, "mail.find-all")
     assert "def mail_find_all(from_: str, max_age: int = ...)" in python_tool([odd], sandbox=sandbox).description
     assert run_on(sandbox, "mail_find_all('ana', max_age=3)", [odd]).text == "{'from': 'ana', 'max-age': 3}"
 
@@ -247,8 +239,7 @@ def test_intermediate_results_stay_out_of_the_context(sandbox):
     assert "50000" in model.results[0].content and "a long row" not in repr(model.requests[-1].messages)
 
 
-def test_the_policy_holds_for_each_call(sandbox):
-    bank = Bank()
+def test_the_policy_holds_for_each_call(bank, sandbox):
     policy = [Only("note", users={"ana"}), Restrict("pay", amount=Range(1, 10))]
     runtime = Runtime([python_tool(bank.tools, sandbox=sandbox)], policy=policy, approver=lambda request: True)
     assert "def note" in json.dumps(runtime.schemas("openai", user="ana"))
@@ -285,8 +276,8 @@ def test_provenance_follows_a_value_through_the_code(sandbox):
     assert sent == ["ana@example.com"]
 
 
-def test_a_pause_repeats_no_write_and_no_output(sandbox):
-    bank, events = Bank(), []
+def test_a_pause_repeats_no_write_and_no_output(bank, sandbox):
+    events = []
     runtime = runtime_for(sandbox, bank.tools)
     calls = [
         program("""
@@ -309,8 +300,7 @@ def test_a_pause_repeats_no_write_and_no_output(sandbox):
     assert "".join(event.text for event in events if isinstance(event, CallProgress)) == outcome.value
 
 
-def test_a_denial_raises_in_the_code(sandbox):
-    bank = Bank()
+def test_a_denial_raises_in_the_code(bank, sandbox):
     runtime = Runtime([python_tool(bank.tools, sandbox=sandbox)], approver=lambda request: False)
     assert "denied" in run(runtime, "pay(5)\nnote('paid')").content and not bank.log
 
@@ -321,8 +311,7 @@ def test_the_model_hears_of_an_approvers_edit(sandbox):
     assert "pay: The approver changed" in runtime.execute_sync(calls)[0].content
 
 
-def test_a_replay_that_differs_stops(cpython):
-    bank = Bank()
+def test_a_replay_that_differs_stops(bank, cpython):
     runtime, calls = runtime_for(cpython, bank.tools), [program("note(str(time.process_time_ns()))\npay(5)")]
     runtime.approve_sync(runtime.execute_sync(calls)[0].request.id, by="ana")
     assert runtime.execute_sync(calls)[0].code == "replay_mismatch" and len(bank.log) == 1

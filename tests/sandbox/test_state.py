@@ -33,8 +33,7 @@ def test_it_follows_a_conversation_and_each_branch_has_its_own(sandbox):
         assert f"[0, {number}]" in turn(f"items.append({number})\nitems", chat)[1].results[-1].content
 
 
-def test_it_is_rebuilt_elsewhere_without_calling_a_tool(sandbox, tmp_path):
-    bank = Bank()
+def test_it_is_rebuilt_elsewhere_without_calling_a_tool(bank, sandbox, tmp_path):
     here, there = (runtime_for(sandbox, bank.tools, state=True, store=tmp_path / "runs.db") for _ in range(2))
     run(here, "x = [random.random(), time.time(), note('a')]\nopen('a.txt', 'w').write('a')\n1 / 0", run_id="r")
     shown = run(here, "x, open('a.txt').read()", run_id="r").text
@@ -50,22 +49,16 @@ def test_a_call_that_is_stopped_changes_nothing(sandbox):
     assert run(runtime, "x").text == "1"
 
 
-def test_a_paused_call_is_not_applied_twice(sandbox):
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_a_paused_call_is_applied_once_or_says_that_it_was_overtaken(sandbox, is_overtaken):
     runtime, calls = runtime_for(sandbox, Bank().tools, state=True), [program("x += 1\npay(x)")]
     run(runtime, "x = 1")
     runtime.approve_sync(runtime.execute_sync(calls)[0].request.id, by="ana")
-    assert runtime.execute_sync(calls)[0].value == "paid 2\n"
-    assert run(runtime, "x").text == "2"
-
-
-def test_a_paused_call_that_was_overtaken_says_so(sandbox):
-    runtime, calls = runtime_for(sandbox, Bank().tools, state=True), [program("x += 1\npay(x)")]
-    run(runtime, "x = 1")
-    runtime.approve_sync(runtime.execute_sync(calls)[0].request.id, by="ana")
-    run(runtime, "x = 10")
-    content = runtime.execute_sync(calls)[0].content
-    assert "paid 2" in content and "were not kept" in content
-    assert run(runtime, "x").text == "10"
+    if is_overtaken:
+        run(runtime, "x = 10")
+    [outcome] = runtime.execute_sync(calls)
+    assert (outcome.value, "were not kept" in outcome.content) == ("paid 2\n", is_overtaken)
+    assert run(runtime, "x").text == ("10" if is_overtaken else "2")
 
 
 def test_state_that_cannot_be_rebuilt_is_said_to_be_gone(cpython, tmp_path):

@@ -5,14 +5,11 @@ import zlib
 
 import numpy as np
 
-from ferrule import Tool
+from tests.helpers import echo
 
 
 def described(name, description="", properties=None, **options):
-    parameters = {"properties": properties or {}}
-    return Tool.from_schema(
-        name=name, description=description, parameters=parameters, handler=dict, effect="read", **options
-    )
+    return echo({"properties": properties or {}}, name, description=description, **options)
 
 
 TOOLS = [

@@ -10,7 +10,7 @@ from pydantic import BaseModel, field_validator
 from ferrule import Agent, Limits, Runtime, Tool, tool
 from ferrule.models import ToolCall
 from ferrule.testing import ScriptedModel
-from tests.helpers import message, raw, run_one
+from tests.helpers import echo, message, raw, run_one
 
 
 def typed(ids: list[int] | None = None, text: str | None = None, count: int = 7, dry_run: bool = False):
@@ -131,18 +131,16 @@ def test_errors_list_the_choices():
     ],
 )
 def test_a_raw_schema_takes_only_the_keys_it_lists_unless_it_says_otherwise(schema, arguments, status):
-    assert run_one(Tool.from_schema(name="t", parameters=schema, handler=str), arguments).status == status
+    assert run_one(echo(schema), arguments).status == status
 
 
 def test_a_bad_reference_that_validation_never_reaches_does_not_fail_the_check():
     schema = {"properties": {"a": {"type": "string"}}, "then": {"$ref": "elsewhere.json"}}
-    outcome = run_one(Tool.from_schema(name="t", parameters=schema, handler=str), {"a": [[[1]]]})
-    assert outcome.code == "invalid_arguments"
+    assert run_one(echo(schema), {"a": [[[1]]]}).code == "invalid_arguments"
 
 
 def test_an_alias_is_restored_even_in_an_open_object():
-    schema = {"properties": {"$top": {"type": "integer"}}, "additionalProperties": True}
-    query = Tool.from_schema(name="query", parameters=schema, handler=lambda arguments: arguments, effect="read")
+    query = echo({"properties": {"$top": {"type": "integer"}}, "additionalProperties": True})
     [alias] = Runtime([query]).schemas("anthropic")[0]["input_schema"]["properties"]
     assert run_one(query, {alias: 3}).value == {"$top": 3}
 
@@ -200,9 +198,3 @@ def test_the_schema_and_the_validator_accept_the_same_values(arguments):
     [outcome] = PLAIN.execute_sync([raw("plain", json.dumps(arguments))])
     runs_as_given = outcome.status == "ok" and "repairs" not in outcome.details
     assert runs_as_given == jsonschema_rs.is_valid(PLAIN.tools[0].parameters, arguments)
-
-
-def test_a_huge_integer_does_not_become_infinity():
-    def scale(factor: float): ...
-
-    assert run_one(scale, {"factor": 10**400}).code == "invalid_arguments"

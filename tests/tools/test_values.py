@@ -15,9 +15,9 @@ import pytest
 from pydantic import AliasPath, BaseModel, Field, field_validator
 from typing_extensions import Doc, TypeAliasType
 
-from ferrule import Context, Runtime, Tool, tool
+from ferrule import Context, Runtime, tool
 from ferrule.errors import ToolDefinitionError
-from tests.helpers import message, raw, run_one
+from tests.helpers import echo, message, raw, run_one
 
 LONG = "1.000000000000000001"
 
@@ -48,13 +48,20 @@ def test_a_long_amount_survives_repair_and_approval(amount, rest):
     assert runtime.execute_sync(calls, run_id="r")[0].value == [Decimal(amount)] * 2
 
 
-def test_only_a_decimal_takes_its_digits_as_text():
-    def mix(a: Decimal | None, b: str | float, c: Any, d: int):
-        return [a, b, c, d]
+@dataclasses.dataclass
+class Line:
+    price: Decimal
 
-    outcome = run_one(mix, f'{{"a": {LONG}, "b": {LONG}, "c": {LONG}, "d": 9007199254740993.0}}')
-    assert outcome.value == [Decimal(LONG), 1.0, 1.0, 9007199254740993]
+
+def test_only_a_decimal_takes_its_digits_as_text():
+    assert given(Line, f'{{"price": {LONG}}}').value == Line(Decimal(LONG))
+    assert [given(kind, LONG).value for kind in (Decimal | None, float, str | float, Any)] == [Decimal(LONG), 1, 1, 1]
+    assert given(int, "9007199254740993.0").value == 9007199254740993
     assert "would round" in message(given(Decimal | str, LONG))
+
+
+def test_a_huge_integer_does_not_become_infinity():
+    assert given(float, 10**400).code == "invalid_arguments"
 
 
 class Strict(BaseModel, strict=True):
@@ -238,6 +245,5 @@ def test_an_annotation_may_hold_the_description(kind):
 
 @pytest.mark.parametrize("rules", [{"type": "string"}, {"type": "string", "enum": ["a"]}, {"allOf": [{"const": "a"}]}])
 def test_a_raw_schema_may_say_nullable(rules):
-    schema = {"properties": {"x": rules | {"nullable": True}}, "required": ["x"]}
-    echo = Tool.from_schema(name="echo", parameters=schema, handler=lambda arguments: arguments)
-    assert [run_one(echo, {"x": x}).value for x in (None, "a", 1)] == [{"x": None}, {"x": "a"}, None]
+    nullable = echo({"properties": {"x": rules | {"nullable": True}}, "required": ["x"]})
+    assert [run_one(nullable, {"x": x}).value for x in (None, "a", 1)] == [{"x": None}, {"x": "a"}, None]
