@@ -32,3 +32,11 @@ def providers(server, monkeypatch, tmp_path):
 @pytest.fixture
 def provider(wire, providers):
     return providers[wire.dialect]
+
+
+def _fixture_for(dialect):
+    return pytest.fixture(lambda providers: providers[dialect])
+
+
+chat, responses = _fixture_for("openai-chat"), _fixture_for("openai")
+anthropic, gemini, bedrock = _fixture_for("anthropic"), _fixture_for("gemini"), _fixture_for("bedrock")

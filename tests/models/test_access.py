@@ -84,10 +84,10 @@ async def test_a_header_replaces_ours_however_it_is_spelled(provider):
     assert provider.server.requests[0].headers.items() >= {"user-agent": "mine", "x-team": "a"}.items()
 
 
-async def test_aws_credentials_are_found_and_renewed_off_the_loop(providers, monkeypatch):
+async def test_aws_credentials_are_found_and_renewed_off_the_loop(bedrock, monkeypatch):
     from botocore.credentials import DeferredRefreshableCredentials
 
-    provider, threads = providers["bedrock"], []
+    threads = []
 
     def renew():
         threads.append(threading.current_thread())
@@ -97,25 +97,25 @@ async def test_aws_credentials_are_found_and_renewed_off_the_loop(providers, mon
     monkeypatch.setattr(
         "botocore.session.Session.get_credentials", lambda _: DeferredRefreshableCredentials(renew, "test")
     )
-    model = provider.model()
+    model = bedrock.model()
     for _ in range(3):
-        await provider.sent(model=model)
-    keys = [request.headers["authorization"].split("Credential=")[1][:3] for request in provider.server.requests]
+        await bedrock.sent(model=model)
+    keys = [request.headers["authorization"].split("Credential=")[1][:3] for request in bedrock.server.requests]
     assert keys == ["id1", "id2", "id2"]
     assert threading.current_thread() not in threads
 
 
-async def test_a_bedrock_token_needs_no_credentials(providers, monkeypatch):
+async def test_a_bedrock_token_needs_no_credentials(bedrock, monkeypatch):
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "a-token")
     monkeypatch.setattr("botocore.session.Session.get_credentials", None)
-    await providers["bedrock"].sent()
-    assert providers["bedrock"].server.requests[0].headers["authorization"] == "Bearer a-token"
+    await bedrock.sent()
+    assert bedrock.server.requests[0].headers["authorization"] == "Bearer a-token"
 
 
-async def test_no_aws_credentials(providers, monkeypatch):
+async def test_no_aws_credentials(bedrock, monkeypatch):
     monkeypatch.setattr("botocore.session.Session.get_credentials", lambda _: None)
     with pytest.raises(ModelError, match=r"no AWS credentials\. Set AWS_BEARER_TOKEN_BEDROCK"):
-        await providers["bedrock"].ask()
+        await bedrock.ask()
 
 
 @pytest.mark.parametrize(

@@ -92,24 +92,20 @@ def test_reasoning_details_are_put_back_together():
     ]
 
 
-async def test_a_servers_own_state_and_ids_go_back_to_it(providers):
-    provider = providers["openai-chat"]
+async def test_a_servers_own_state_and_ids_go_back_to_it(chat):
     thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}
     call = fragment("{}", "f", id="functions.f:0", extra_content={"signature": "s"})
-    provider.server.script(
-        Response([CHAT.chunk(content=[thinking]), CHAT.chunk(content="So"), call, CHAT.chunk("stop")])
-    )
-    reply = await provider.ask()
-    provider.will_say("Done")
-    await provider.ask(UserMessage("Hi"), reply, ToolResults([ToolResult("functions.f:0", "f", "1")]))
-    _, said, result = provider.server.requests[-1].body["messages"]
+    chat.server.script(Response([CHAT.chunk(content=[thinking]), CHAT.chunk(content="So"), call, CHAT.chunk("stop")]))
+    reply = await chat.ask()
+    chat.will_say("Done")
+    await chat.ask(UserMessage("Hi"), reply, ToolResults([ToolResult("functions.f:0", "f", "1")]))
+    _, said, result = chat.server.requests[-1].body["messages"]
     assert said["content"] == [thinking, {"type": "text", "text": "So"}]
     assert said["tool_calls"][0]["extra_content"] == {"signature": "s"}
     assert said["tool_calls"][0]["id"] == result["tool_call_id"] == "functions.f:0"
 
 
-async def test_mistral_gets_its_ids_and_its_turns(providers):
-    provider = providers["openai-chat"]
+async def test_mistral_gets_its_ids_and_its_turns(chat):
     history = [
         UserMessage("One"),
         UserMessage("Two"),
@@ -117,35 +113,32 @@ async def test_mistral_gets_its_ids_and_its_turns(providers):
         ToolResults([ToolResult("toolu_0123456789", "photo", "[file]", files=(PICTURE,))]),
         UserMessage("Three"),
     ]
-    messages = (await provider.sent(*history, model=provider.model("mistral-large")))["messages"]
+    messages = (await chat.sent(*history, model=chat.model("mistral-large")))["messages"]
     assert "".join(message["role"][0] for message in messages) == "uauatauau"
     assert messages[4]["tool_call_id"].isalnum()
     assert len(messages[4]["tool_call_id"]) == 9
 
 
-async def test_deepseek_gets_reasoning_on_every_reply(providers):
-    provider = providers["openai-chat"]
-    model = provider.model(profile={"needs_reasoning": True})
-    body = await provider.sent(
+async def test_deepseek_gets_reasoning_on_every_reply(chat):
+    model = chat.model(profile={"needs_reasoning": True})
+    body = await chat.sent(
         UserMessage("Hi"), Reply([ToolCall("a", "f", "")]), ToolResults([ToolResult("a", "f", "1")]), model=model
     )
     assert body["messages"][1]["reasoning_content"] == ""
 
 
-async def test_ollama_is_asked_in_words_for_what_it_ignores(providers, monkeypatch):
-    provider = providers["openai-chat"]
-    monkeypatch.setenv("OLLAMA_HOST", provider.server.url.removeprefix("http://"))
-    body = await provider.sent(
+async def test_ollama_is_asked_in_words_for_what_it_ignores(chat, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", chat.server.url.removeprefix("http://"))
+    body = await chat.sent(
         model=HostedModel("ollama:qwen3:8b"), tools=offer(weather), tool_choice=ToolChoice("required")
     )
-    assert (provider.server.requests[0].path, body["model"]) == ("/v1/chat/completions", "qwen3:8b")
-    assert "authorization" not in provider.server.requests[0].headers
+    assert (chat.server.requests[0].path, body["model"]) == ("/v1/chat/completions", "qwen3:8b")
+    assert "authorization" not in chat.server.requests[0].headers
     assert "strict" not in body["tools"][0]["function"]
     assert body["messages"][-1]["content"] == "Call one of the tools now."
 
 
-async def test_a_model_that_needs_responses_is_pointed_there(providers):
-    provider = providers["openai-chat"]
-    provider.server.script(refusal("Function tools with reasoning_effort are not supported. Use /v1/responses."))
+async def test_a_model_that_needs_responses_is_pointed_there(chat):
+    chat.server.script(refusal("Function tools with reasoning_effort are not supported. Use /v1/responses."))
     with pytest.raises(ModelError, match='Use "openai:gpt-5"'):
-        await provider.ask(tools=offer(weather))
+        await chat.ask(tools=offer(weather))

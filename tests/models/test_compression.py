@@ -10,20 +10,17 @@ import pytest
 from pydantic import BaseModel, Field
 
 from benchmarks.schemas import unpack, violations
-from ferrule import Runtime, Tool, ToolError
+from ferrule import Runtime, ToolError
 from ferrule.models import ToolSpec
 from ferrule.models.providers import DIALECTS
 from ferrule.models.schemas import OPENAI, compile_tools, for_prompt, tidy
+from tests.helpers import echo
 
 STRING, INTEGER, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
 
 
 def obj(**properties):
     return {"type": "object", "properties": properties}
-
-
-def raw(schema, description=""):
-    return Tool.from_schema(name="f", description=description, parameters=schema, handler=print, effect="read")
 
 
 def member(schema):
@@ -67,7 +64,7 @@ def test_what_pydantic_adds_is_taken_out():
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_every_dialect_is_sent_the_compressed_form(dialect, strict):
     schema = Shipment.model_json_schema() | {"additionalProperties": not strict}
-    [definition] = Runtime([raw(schema, "\n    Ship it.  \n\n\n\n    Soon.\n    ")]).schemas(dialect)
+    [definition] = Runtime([echo(schema, description="\n    Ship it.  \n\n\n\n    Soon.\n    ")]).schemas(dialect)
     text = json.dumps(definition)
     assert not violations(dialect, definition)
     assert not any(idle in text for idle in ("Zip Code", "Shipment", "$defs", '"default": null'))
@@ -188,7 +185,7 @@ def test_a_schema_takes_the_same_values_after_compression():
             for form in (schema, compiled.schema, for_prompt(schema))
         )
         assert schema == before
-        tools = raw(schema), raw(for_prompt(schema))
+        tools = echo(schema), echo(for_prompt(schema))
         changed += compiled.schema["properties"] != schema["properties"]
         for _ in range(30):
             value = {name: any_value(dice, 2) for name in schema["properties"] if dice.random() < 0.8}

@@ -115,43 +115,40 @@ async def test_added_tools_reach_every_provider_and_each_request_extends_the_las
         assert provider.history(later)[: len(provider.history(earlier))] == provider.history(earlier)
 
 
-async def test_responses_adds_tools_among_the_messages(providers):
-    bodies = await converse(providers["openai"])
-    providers["openai"].assert_each_request_extends_the_last()
+async def test_responses_adds_tools_among_the_messages(responses):
+    bodies = await converse(responses)
+    responses.assert_each_request_extends_the_last()
     assert [item.get("type") for item in bodies[-1]["input"]].count("additional_tools") == 3
 
 
-async def test_anthropic_defers_added_tools_and_loads_them_by_reference(providers):
-    bodies = await converse(providers["anthropic"], "claude-sonnet-5-5")
+async def test_anthropic_defers_added_tools_and_loads_them_by_reference(anthropic):
+    bodies = await converse(anthropic, "claude-sonnet-5-5")
     loaded = [[each for each in body["tools"] if not each.get("defer_loading")] for body in bodies]
     deferred = [each for each in bodies[-1]["tools"] if each.get("defer_loading")]
-    results = [content for kind, _, content in providers["anthropic"].wire.exchanges(bodies[-1]) if kind == "result"]
+    results = [content for kind, _, content in anthropic.wire.exchanges(bodies[-1]) if kind == "result"]
     named = [block["tool_name"] for content in results if isinstance(content, list) for block in content]
     assert all(each == loaded[0] for each in loaded) and "cache_control" in loaded[0][-1]
     assert named == [each["name"] for each in deferred[1:]] and "cache_control" not in str(deferred)
     assert json.dumps(bodies[-1]).count(SIGNATURE) == 3
 
 
-async def test_reasoning_that_is_bound_to_the_old_list_is_dropped(providers):
-    provider = providers["anthropic"]
+async def test_reasoning_that_is_bound_to_the_old_list_is_dropped(anthropic):
     for turn in (Call("page", '{"number": 1}'), Call("weather", '{"city": "Oslo"}', "call_2"), "Done."):
-        provider.will_say(Think("Hm."), turn)
-    await Agent(provider.model("claude-sonnet-5-5"), [page, weather], limits=Limits(result_tokens=100)).run("Read.")
-    assert [json.dumps(body).count(SIGNATURE) for body in provider.bodies()] == [0, 0, 1]
+        anthropic.will_say(Think("Hm."), turn)
+    await Agent(anthropic.model("claude-sonnet-5-5"), [page, weather], limits=Limits(result_tokens=100)).run("Read.")
+    assert [json.dumps(body).count(SIGNATURE) for body in anthropic.bodies()] == [0, 0, 1]
 
 
-async def test_a_server_that_refuses_added_tools_gets_a_longer_list(providers):
-    provider = providers["openai"]
-    provider.will_say(SEARCH)
-    provider.server.script(refusal("Invalid value: 'additional_tools'."))
-    provider.will_say("Done.")
-    await provider.agent(*TOOLS, select=True).run("Translate this recipe.")
-    body = provider.bodies()[-1]
+async def test_a_server_that_refuses_added_tools_gets_a_longer_list(responses):
+    responses.will_say(SEARCH)
+    responses.server.script(refusal("Invalid value: 'additional_tools'."))
+    responses.will_say("Done.")
+    await responses.agent(*TOOLS, select=True).run("Translate this recipe.")
+    body = responses.bodies()[-1]
     assert "additional_tools" not in json.dumps(body) and "rate_hotel" in [each["name"] for each in body["tools"]]
 
 
-async def test_more_tools_than_the_provider_takes_are_selected(providers):
-    provider = providers["openai-chat"]
-    provider.will_say("Done.")
-    await provider.agent(*TOOLS, *(tool(each, name=f"old_{each.name}") for each in TOOLS)).run("Rate a hotel.")
-    assert len(provider.bodies()[0]["tools"]) <= 8
+async def test_more_tools_than_the_provider_takes_are_selected(chat):
+    chat.will_say("Done.")
+    await chat.agent(*TOOLS, *(tool(each, name=f"old_{each.name}") for each in TOOLS)).run("Rate a hotel.")
+    assert len(chat.bodies()[0]["tools"]) <= 8

@@ -124,10 +124,7 @@ async def test_space_before_a_stream_is_passed_over(provider, wire):
 
 
 async def test_a_stream_without_end_is_given_up(provider, wire):
-    first, delta = (
-        wire.item(0, Call("f", "x" * 8000, piece=4000))[0],
-        wire.item(0, Call("f", "x" * 8000, piece=4000))[2],
-    )
+    first, _, delta, *_ = wire.item(0, Call("f", "x" * 8000, piece=4000))
     provider.server.script(wire.stream(itertools.chain(wire.opening(), [first], itertools.repeat(delta))))
     with pytest.raises(ModelError, match="max_reply_bytes"):
         await provider.ask(model=provider.model(max_reply_bytes=200_000))
@@ -159,23 +156,22 @@ async def test_a_key_is_never_repeated(provider):
         await provider.ask(model=provider.model(api_key="very-secret-key"))
 
 
-async def test_a_chain_falls_back_with_a_history_fit_for_each(providers):
-    first, second = providers["anthropic"], providers["gemini"]
-    first.will_say(Think("Hm"), weather_in("Oslo"))
-    first.server.script(whole(first.wire.quota[1], 429))
-    second.will_say("Mild")
-    agent = Agent(["anthropic:claude-sonnet-5", second.model()], [weather])
+async def test_a_chain_falls_back_with_a_history_fit_for_each(anthropic, gemini):
+    anthropic.will_say(Think("Hm"), weather_in("Oslo"))
+    anthropic.server.script(whole(anthropic.wire.quota[1], 429))
+    gemini.will_say("Mild")
+    agent = Agent(["anthropic:claude-sonnet-5", gemini.model()], [weather])
     events = [event async for event in agent.stream("Weather?")]
     assert events[-1].result.output == "Mild"
     [retry] = [event for event in events if isinstance(event, Retrying)]
     assert retry.reason.endswith("Falling back to gemini:gemini-3.5-flash.")
-    assert SIGNATURE not in str(second.bodies(2))
+    assert SIGNATURE not in str(gemini.bodies(2))
 
 
-async def test_a_chain_that_fails_tells_of_every_failure(providers):
+async def test_a_chain_that_fails_tells_of_every_failure(responses):
     chain = FallbackModel(ScriptedModel(ModelError("One.", transient=True)), ScriptedModel(ModelError("Two.")))
     with pytest.raises(ModelError, match=r"Every model failed\. One\. Two\.") as caught:
-        await providers["openai"].ask(model=chain)
+        await responses.ask(model=chain)
     assert caught.value.transient
 
 

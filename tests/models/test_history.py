@@ -9,6 +9,7 @@ from ferrule.errors import ModelError
 from ferrule.models import Reply, Text, ToolCall, ToolResult, ToolResults, UserMessage, turns
 from ferrule.models import history as history_module
 from ferrule.models.model import Retrying
+from tests.helpers import giving
 from tests.models.provider import PICTURE, offer, photo, refusal, weather, weather_in
 from tests.models.wires import SIGNATURE, WIRES, Call, Think
 
@@ -49,18 +50,17 @@ async def test_a_conversation_moves_without_its_reasoning(provider, providers, o
     assert not any(private in text for private in ("Private", SIGNATURE, "fc_2", "msg_1", "t:1"))
 
 
-async def test_gemini_is_told_not_to_check_a_foreign_call(providers):
+async def test_gemini_is_told_not_to_check_a_foreign_call(gemini):
     calls = Reply([ToolCall("a", "f", "{}"), ToolCall("b", "f", "{}")])
     results = ToolResults([ToolResult("a", "f", "1"), ToolResult("b", "f", "2")])
-    steps = (await providers["gemini"].sent(UserMessage("Hi"), calls, results))["input"]
+    steps = (await gemini.sent(UserMessage("Hi"), calls, results))["input"]
     assert [step.get("signature") for step in steps[1:3]] == ["c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=", None]
 
 
-async def test_one_bedrock_vendor_is_not_sent_anothers_reasoning(providers):
-    provider = providers["bedrock"]
-    history = await thoughtful_history(provider)
-    assert SIGNATURE in str(await provider.sent(*history, model=provider.model("eu.anthropic.claude-opus-5")))
-    assert SIGNATURE not in str(await provider.sent(*history, model=provider.model("us.amazon.nova-pro-v1:0")))
+async def test_one_bedrock_vendor_is_not_sent_anothers_reasoning(bedrock):
+    history = await thoughtful_history(bedrock)
+    assert SIGNATURE in str(await bedrock.sent(*history, model=bedrock.model("eu.anthropic.claude-opus-5")))
+    assert SIGNATURE not in str(await bedrock.sent(*history, model=bedrock.model("us.amazon.nova-pro-v1:0")))
 
 
 @pytest.mark.parametrize(
@@ -110,14 +110,12 @@ async def test_an_id_that_comes_back_on_a_later_turn(provider):
 
 
 async def test_empty_results_can_be_told_apart(provider, wire):
-    @tool(effect="read")
-    def give(which: int):
-        return [[], "", None][which] if which < 3 else int("")
-
-    provider.will_say(*[Call("give", json.dumps({"which": n}), f"c{n}") for n in range(4)])
+    results = [[], "", None, " ", {}, 0, False, ValueError()]
+    provider.will_say(*[Call("give", id=f"c{n}") for n in range(len(results))])
     provider.will_say("Done")
-    await provider.agent(give).run("Go")
-    assert len({content for kind, _, content in wire.exchanges(provider.bodies()[-1]) if kind == "result"}) == 4
+    await provider.agent(tool(giving(*results), effect="read")).run("Go")
+    sent = {content for kind, _, content in wire.exchanges(provider.bodies()[-1]) if kind == "result"}
+    assert len(sent) == len(results) and all(map(str.strip, sent))
 
 
 async def test_an_approval_left_unanswered_is_closed(provider, wire):
@@ -141,9 +139,8 @@ async def test_files_are_native_or_left_as_their_placeholder(provider):
     assert (text.count(PICTURE.base64), text.count(pdf.base64), text.count(blob.base64)) == (1, 1, 0)
 
 
-async def test_bedrock_models_that_want_results_alone(providers):
-    provider = providers["bedrock"]
-    body = await provider.sent(UserMessage("Hi"), *exchange(PICTURE), model=provider.model("us.meta.llama4-scout-v1:0"))
+async def test_bedrock_models_that_want_results_alone(bedrock):
+    body = await bedrock.sent(UserMessage("Hi"), *exchange(PICTURE), model=bedrock.model("us.meta.llama4-scout-v1:0"))
     assert body["messages"][2]["content"] == [{"toolResult": {"toolUseId": "a", "content": [{"text": "ok"}]}}]
     assert "image" in body["messages"][4]["content"][0]
     assert "cachePoint" not in str(body)
@@ -189,9 +186,9 @@ async def test_after_a_500_the_same_request_is_tried_first(provider):
 
 
 @pytest.mark.parametrize("media_type", ["image/gif", "audio/x-wav", "video/mp4"])
-async def test_gemini_gets_a_placeholder_for_what_it_may_refuse(providers, media_type):
+async def test_gemini_gets_a_placeholder_for_what_it_may_refuse(gemini, media_type):
     file = File(b"some bytes", media_type)
-    assert file.base64 not in str(await providers["gemini"].sent(UserMessage("Hi"), *exchange(file)))
+    assert file.base64 not in str(await gemini.sent(UserMessage("Hi"), *exchange(file)))
 
 
 async def test_reasoning_that_the_provider_no_longer_takes_is_dropped(provider):

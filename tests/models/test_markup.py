@@ -2,12 +2,10 @@ import json
 
 import pytest
 
-from ferrule import Tool
 from ferrule.models.markup import has_markup, split_markup
-from tests.helpers import run_one
+from tests.helpers import echo, run_one
 
 CALL = '{"name": "f", "arguments": {"a": 1}}'
-ANYTHING = Tool.from_schema(name="f", parameters={"type": "object"}, handler=str)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +48,7 @@ def test_plain_text(text):
 def test_markup_that_cannot_be_read_is_passed_on_whole(body):
     [call] = split_markup(f"<tool_call>{body}")[1]
     assert call.name == "f" and body.strip() in call.arguments
-    assert run_one(ANYTHING, call.arguments).status == "error"
+    assert run_one(echo({"type": "object"}), call.arguments).status == "error"
 
 
 def test_a_tag_inside_an_argument_is_not_a_call():

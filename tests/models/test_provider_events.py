@@ -15,30 +15,27 @@ def hop(*items, token):
     )
 
 
-async def test_gemini_is_continued_until_it_is_done(providers):
-    provider = providers["gemini"]
-    provider.server.script(hop("One, ", token="t1"), hop("two.", Call("weather", '{"city": "Os'), token="t2"))
-    provider.will_say(Call("weather", 'lo"}'))
-    reply = await provider.ask(tools=offer(weather))
+async def test_gemini_is_continued_until_it_is_done(gemini):
+    gemini.server.script(hop("One, ", token="t1"), hop("two.", Call("weather", '{"city": "Os'), token="t2"))
+    gemini.will_say(Call("weather", 'lo"}'))
+    reply = await gemini.ask(tools=offer(weather))
     assert (reply.text, reply.finish, reply.usage) == ("One, two.", "stop", Usage(300, 60, 180))
     assert reply.calls == [ToolCall("call_1", "weather", '{"city": "Oslo"}')]
-    first, *others = provider.bodies()
+    first, *others = gemini.bodies()
     assert others == [first | {"continuation_token": token} for token in ("t1", "t2")]
 
 
 @pytest.mark.parametrize(("tokens", "requests"), [(["same"] * 20, 2), (map(str, range(20)), 17)])
-async def test_continuations_are_bounded(providers, tokens, requests):
-    provider = providers["gemini"]
-    provider.server.script(*[hop("On", token=token) for token in tokens])
-    assert (await provider.ask()).finish == "length"
-    assert len(provider.server.requests) == requests
+async def test_continuations_are_bounded(gemini, tokens, requests):
+    gemini.server.script(*[hop("On", token=token) for token in tokens])
+    assert (await gemini.ask()).finish == "length"
+    assert len(gemini.server.requests) == requests
 
 
-async def test_a_failed_continuation_starts_the_reply_again(providers):
-    provider = providers["gemini"]
-    provider.server.script(hop("Void", token="t1"), GEMINI.stream([], drop=True), GEMINI.reply("Fresh"))
-    assert (await provider.ask()).text == "Fresh"
-    assert "continuation_token" not in provider.bodies()[-1]
+async def test_a_failed_continuation_starts_the_reply_again(gemini):
+    gemini.server.script(hop("Void", token="t1"), GEMINI.stream([], drop=True), GEMINI.reply("Fresh"))
+    assert (await gemini.ask()).text == "Fresh"
+    assert "continuation_token" not in gemini.bodies()[-1]
 
 
 @pytest.mark.parametrize(("code", "finish"), [("safety", "refusal"), ("malformed_function_call", "invalid")])
@@ -60,27 +57,25 @@ def test_a_gemini_call_may_arrive_whole_and_signed():
     assert reply.calls == [ToolCall("call_1", "weather", '{"city":"Oslo"}', {"signature": "s"})]
 
 
-async def test_a_paused_anthropic_turn_is_sent_back_to_go_on(providers):
-    provider = providers["anthropic"]
+async def test_a_paused_anthropic_turn_is_sent_back_to_go_on(anthropic):
     search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
     events = ANTHROPIC.events(Call("x", '{"query": "q"}'), stop="pause_turn")
     events[2] = named({"type": "content_block_start", "index": 0, "content_block": search})
-    provider.server.script(ANTHROPIC.stream(events), ANTHROPIC.reply("Found."))
-    assert (await provider.agent().run("Search")).output == "Found."
-    assert provider.bodies()[1]["messages"][-1] == {
+    anthropic.server.script(ANTHROPIC.stream(events), ANTHROPIC.reply("Found."))
+    assert (await anthropic.agent().run("Search")).output == "Found."
+    assert anthropic.bodies()[1]["messages"][-1] == {
         "role": "assistant",
         "content": [search | {"input": {"query": "q"}}],
     }
 
 
-async def test_a_server_tool_call_that_got_no_result_is_left_out(providers):
-    provider = providers["anthropic"]
+async def test_a_server_tool_call_that_got_no_result_is_left_out(anthropic):
     search = Opaque({"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}})
-    provider.will_say("Found.")
-    rest = await provider.ask()
+    anthropic.will_say("Found.")
+    rest = await anthropic.ask()
     start = [UserMessage("Search"), Reply([Text("Looking."), search], "pause", provider=rest.provider)]
     for following, is_kept in [([], True), ([UserMessage("Stop")], False), ([rest, UserMessage("More")], True)]:
-        text = str(await provider.sent(*start, *following))
+        text = str(await anthropic.sent(*start, *following))
         assert ("Looking." in text, "srvtoolu_1" in text) == (True, is_kept)
 
 
@@ -146,12 +141,11 @@ def test_responses_refusals():
     assert read_whole(RESPONSES, blocked).finish == "refusal"
 
 
-async def test_reasoning_that_is_only_an_id_is_dropped_with_the_ids_that_need_it(providers):
-    provider = providers["openai"]
-    provider.will_say(Think("Hm"), "Words")
-    reply = await provider.ask()
+async def test_reasoning_that_is_only_an_id_is_dropped_with_the_ids_that_need_it(responses):
+    responses.will_say(Think("Hm"), "Words")
+    reply = await responses.ask()
     del reply.parts[0].data["encrypted_content"]
-    body = await provider.sent(UserMessage("Hello"), reply, UserMessage("More"))
+    body = await responses.sent(UserMessage("Hello"), reply, UserMessage("More"))
     assert body["input"][1:-1] == [{"role": "assistant", "content": "Words", "phase": "final_answer"}]
 
 

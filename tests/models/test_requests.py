@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from ferrule import Agent, Tool, tool
+from ferrule import Agent, tool
 from ferrule.errors import ModelError, UsageError
-from ferrule.models import ToolChoice, ToolLeftOutWarning, ToolSpec, UserMessage
+from ferrule.models import ToolChoice, ToolLeftOutWarning, ToolSpec
 from ferrule.names import wire_name
+from tests.helpers import echo
 from tests.loopback import whole
 from tests.models.provider import offer, photo, refusal, weather, weather_in
 
@@ -83,23 +84,23 @@ async def test_conversations_are_stored_only_on_request(providers, dialect):
     assert (await provider.sent(model=provider.model(options={"store": True})))["store"] is True
 
 
-async def test_anthropic_caches_the_fixed_start_and_the_conversation(providers):
-    provider, mark = providers["anthropic"], {"type": "ephemeral"}
-    body = await provider.sent(tools=offer(weather, photo))
+async def test_anthropic_caches_the_fixed_start_and_the_conversation(anthropic):
+    mark = {"type": "ephemeral"}
+    body = await anthropic.sent(tools=offer(weather, photo))
     assert [each.get("cache_control") for each in [*body["tools"], body]] == [None, mark, mark]
-    body = await provider.sent(instructions="Hi", model=provider.model(options={"cache_control": {"ttl": "1h"}}))
+    body = await anthropic.sent(instructions="Hi", model=anthropic.model(options={"cache_control": {"ttl": "1h"}}))
     assert body["system"][0]["cache_control"] == body["cache_control"] == mark | {"ttl": "1h"}
-    body = await provider.sent(tools=offer(weather), model=provider.model(options={"cache_control": None}))
+    body = await anthropic.sent(tools=offer(weather), model=anthropic.model(options={"cache_control": None}))
     assert "cache_control" not in str(body)
 
 
-async def test_bedrock_caches_where_the_model_can(providers):
-    provider, point = providers["bedrock"], {"cachePoint": {"type": "default"}}
-    body = await provider.sent(tools=offer(weather), instructions="Hi")
+async def test_bedrock_caches_where_the_model_can(bedrock):
+    point = {"cachePoint": {"type": "default"}}
+    body = await bedrock.sent(tools=offer(weather), instructions="Hi")
     assert body["system"][-1] == body["messages"][-1]["content"][-1] == point
-    assert (await provider.sent(tools=offer(weather)))["toolConfig"]["tools"][-1] == point
-    provider.server.script(whole({"message": "This model doesn't support the cachePoint field."}, 400))
-    assert "cachePoint" not in str(await provider.sent(instructions="Hi"))
+    assert (await bedrock.sent(tools=offer(weather)))["toolConfig"]["tools"][-1] == point
+    bedrock.server.script(whole({"message": "This model doesn't support the cachePoint field."}, 400))
+    assert "cachePoint" not in str(await bedrock.sent(instructions="Hi"))
 
 
 async def test_options_are_merged_with_ferrules_own_fields(provider, wire):
@@ -145,10 +146,9 @@ async def test_waiting_for_arguments_leaves_the_cached_prefix_alone(provider, wi
     assert watched == plain
 
 
-async def test_a_gemini_model_that_cannot_stream_arguments(providers):
-    provider = providers["gemini"]
-    provider.server.script(refusal("stream_function_call_arguments is not supported"))
-    assert "stream_function" not in str(await provider.sent(tools=offer(weather), streams_arguments=True))
+async def test_a_gemini_model_that_cannot_stream_arguments(gemini):
+    gemini.server.script(refusal("stream_function_call_arguments is not supported"))
+    assert "stream_function" not in str(await gemini.sent(tools=offer(weather), streams_arguments=True))
 
 
 async def test_streaming_can_be_turned_off(provider, wire):
@@ -233,16 +233,13 @@ async def test_a_refused_schema_mode_becomes_an_instruction(provider):
 
 
 async def test_a_tool_that_cannot_be_sent_is_left_out_by_name(provider, wire):
-    schema = {"properties": {"$top": {}, wire_name("$top"): {}}}
-    odd = Tool.from_schema(name="odd", parameters=schema, handler=lambda arguments: None, effect="read")
+    odd = echo({"properties": {"$top": {}, wire_name("$top"): {}}}, "odd")
     with pytest.warns(ToolLeftOutWarning, match="is not offered odd: "):
-        body = await provider.sent(
-            UserMessage("Hi"), tools=offer(odd, weather), tool_choice=ToolChoice("required", "odd")
-        )
+        body = await provider.sent(tools=offer(odd, weather), tool_choice=ToolChoice("required", "odd"))
     assert len(wire.tools(body)) == 1
 
 
-async def test_tools_past_the_cap_are_left_out_by_name(providers):
+async def test_tools_past_the_cap_are_left_out_by_name(anthropic, chat):
     with pytest.warns(ToolLeftOutWarning, match="tool_128, tool_129: the provider takes at most 128 tools"):
-        assert len((await providers["openai-chat"].sent(tools=offer(*many_tools(130))))["tools"]) == 128
-    assert len((await providers["anthropic"].sent(tools=offer(*many_tools(130))))["tools"]) == 130
+        assert len((await chat.sent(tools=offer(*many_tools(130))))["tools"]) == 128
+    assert len((await anthropic.sent(tools=offer(*many_tools(130))))["tools"]) == 130

@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, PositiveInt
 
 from benchmarks.schemas import unpack, violations
-from ferrule import Runtime, Tool, tool
+from ferrule import Runtime, tool
 from ferrule.models import ToolLeftOutWarning, ToolSpec
 from ferrule.models.providers import DIALECTS
 from ferrule.models.schemas import CLAUDE, CLAUDE_RAISED, GEMINI, OPENAI, compile_tools
 from ferrule.names import wire_name
 from ferrule.schema import resolve, types_of
+from tests.helpers import echo
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 
@@ -38,10 +39,6 @@ class Folder(BaseModel):
 
 def obj(required=(), **properties):
     return {"type": "object", "properties": properties, "required": list(required)}
-
-
-def raw(schema, name="f"):
-    return Tool.from_schema(name=name, parameters=schema, handler=lambda arguments: arguments, effect="read")
 
 
 def sent(subject, dialect):
@@ -87,27 +84,27 @@ ODD = {
     "recursion": (tree, "O-"),
     "tuples": (locate, "OA"),
     "an enum that needs escaping": (code, "--"),
-    "no parameters": (raw({}), "OA"),
-    "any parameters": (raw({"type": "object"}), "--"),
-    "a free-form member": (raw(obj(["a"], a={"type": "object"})), "--"),
-    "nullable, with no default": (raw(obj(a={"type": ["string", "null"]})), "-A"),
-    "a pointer to a property": (raw(obj(["a"], a=obj(["x"], x=STRING), b={"$ref": "#/properties/a"})), "OA"),
-    "an anchor": (raw(obj(["a"], a={"$ref": "#it"}) | {"$defs": {"A b": STRING | {"$anchor": "it"}}}), "OA"),
-    "a root reference": (raw({"$ref": "#/definitions/A", "definitions": {"A": obj(["a"], a=STRING)}}), "OA"),
-    "a reference to the root": (raw(obj(next={"$ref": "#"})), "O-"),
-    "a root allOf": (raw({"allOf": [obj(["a"], a=STRING), obj(b=INTEGER)]}), "OA"),
-    "a root choice": (raw(obj(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}), "--"),
-    "keys under a condition": (raw(obj(a=STRING) | {"if": {"required": ["a"]}, "then": obj(b=STRING)}), "--"),
-    "keys by pattern": (raw(obj(a=STRING) | {"patternProperties": {"^x": STRING}}), "--"),
-    "required but not described": (raw(obj(["a", "b"], a=STRING)), "--"),
-    "boolean schemas": (raw(obj(a=True, b=False, c={"type": "array", "items": True})), "--"),
-    "lookaround": (raw(obj(["a"], a=STRING | {"pattern": "^(?!x)", "format": "uri-reference"})), "OA"),
+    "no parameters": (echo({}), "OA"),
+    "any parameters": (echo({"type": "object"}), "--"),
+    "a free-form member": (echo(obj(["a"], a={"type": "object"})), "--"),
+    "nullable, with no default": (echo(obj(a={"type": ["string", "null"]})), "-A"),
+    "a pointer to a property": (echo(obj(["a"], a=obj(["x"], x=STRING), b={"$ref": "#/properties/a"})), "OA"),
+    "an anchor": (echo(obj(["a"], a={"$ref": "#it"}) | {"$defs": {"A b": STRING | {"$anchor": "it"}}}), "OA"),
+    "a root reference": (echo({"$ref": "#/definitions/A", "definitions": {"A": obj(["a"], a=STRING)}}), "OA"),
+    "a reference to the root": (echo(obj(next={"$ref": "#"})), "O-"),
+    "a root allOf": (echo({"allOf": [obj(["a"], a=STRING), obj(b=INTEGER)]}), "OA"),
+    "a root choice": (echo(obj(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}), "--"),
+    "keys under a condition": (echo(obj(a=STRING) | {"if": {"required": ["a"]}, "then": obj(b=STRING)}), "--"),
+    "keys by pattern": (echo(obj(a=STRING) | {"patternProperties": {"^x": STRING}}), "--"),
+    "required but not described": (echo(obj(["a", "b"], a=STRING)), "--"),
+    "boolean schemas": (echo(obj(a=True, b=False, c={"type": "array", "items": True})), "--"),
+    "lookaround": (echo(obj(["a"], a=STRING | {"pattern": "^(?!x)", "format": "uri-reference"})), "OA"),
     "null means two things in a union": (
-        raw(obj(["u"], u={"anyOf": [obj(["a"], a=STRING, x=INTEGER), obj(["b", "x"], b=STRING, x={"type": "null"})]})),
+        echo(obj(["u"], u={"anyOf": [obj(["a"], a=STRING, x=INTEGER), obj(["b", "x"], b=STRING, x={"type": "null"})]})),
         "-A",
     ),
     "draft 4": (
-        raw(
+        echo(
             obj(
                 ["n", "t"],
                 n=INTEGER | {"minimum": 0, "exclusiveMinimum": True},
@@ -156,7 +153,7 @@ def test_names_like_keywords_survive(dialect):
 
 def test_a_choice_at_the_root_is_flattened_and_described():
     by_id, by_mail = obj(["by", "id"], by={"const": "id"}, id=INTEGER), obj(["by"], by={"const": "mail"}, mail=STRING)
-    schema, _ = sent(raw({"anyOf": [by_id, by_mail]}), "anthropic")
+    schema, _ = sent(echo({"anyOf": [by_id, by_mail]}), "anthropic")
     assert (list(schema["properties"]), schema["required"]) == (["by", "id", "mail"], ["by"])
     assert '(by = "id", id) or (by = "mail", optional mail)' in schema["description"]
     assert takes(schema, {"by": "id", "id": 1})
@@ -208,20 +205,19 @@ def test_a_schema_that_cannot_be_sent_is_refused_alone(schema):
 
 
 def test_a_loop_of_ones_own_is_told_of_a_refusal():
+    odd = echo(obj(**{"$a": STRING, wire_name("$a"): STRING}), "odd")
     with pytest.warns(ToolLeftOutWarning, match="not offered odd"):
-        assert (
-            len(Runtime([raw(obj(**{"$a": STRING, wire_name("$a"): STRING}), "odd"), raw({})]).schemas("openai")) == 1
-        )
+        assert len(Runtime([odd, echo({})]).schemas("openai")) == 1
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 async def test_aliases_are_stable_distinct_and_undone(dialect):
     names = ["todo.add", "todo_add", "3d/render", "x" * 70, "x" * 71]
     schema = obj(["$top"], **{"$top": INTEGER, "_top": INTEGER, "filter": obj(**{"sort[by]": STRING})})
-    runtime = Runtime([raw(schema, name) for name in names])
+    runtime = Runtime([echo(schema, name) for name in names])
     definitions = runtime.schemas(dialect)
     assert not any(violations(dialect, definition) for definition in definitions)
-    assert definitions[2:3] == Runtime([raw(schema, names[2])]).schemas(dialect)
+    assert definitions[2:3] == Runtime([echo(schema, names[2])]).schemas(dialect)
     arguments = {wire_name("$top"): 1, "_top": 2, "filter": {wire_name("sort[by]"): "age"}}
     assert takes(unpack(dialect, definitions[0])[1], arguments)
     outcomes = await runtime.execute(
@@ -275,7 +271,7 @@ def example(root, node, random):
 @settings(max_examples=150)
 @given(schema=schemas, random=st.randoms(use_true_random=False))
 def test_whatever_a_strict_schema_allows_the_tool_takes(subset, schema, random):
-    subject = raw(schema)
+    subject = echo(schema)
     [compiled] = compile_tools([ToolSpec("f", "", subject.parameters)], subset).tools
     if compiled.is_strict:
         arguments = example(compiled.schema, compiled.schema, random)

@@ -189,35 +189,33 @@ async def test_the_same_variables_are_read(providers, monkeypatch, dialect, mode
     assert addressed(theirs) == addressed(ours)
 
 
-async def test_azure_is_addressed_as_its_sdk_does(providers, monkeypatch):
+async def test_azure_is_addressed_as_its_sdk_does(responses, monkeypatch):
     import openai
 
-    provider = providers["openai"]
-    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", provider.server.url)
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", responses.server.url)
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "an-azure-key")
-    provider.server.script(whole(provider.wire.whole("Hi")), provider.wire.reply("Hi"))
-    with openai.AzureOpenAI(base_url=f"{provider.server.url}/openai/v1", api_version="preview") as client:
+    responses.server.script(whole(responses.wire.whole("Hi")), responses.wire.reply("Hi"))
+    with openai.AzureOpenAI(base_url=f"{responses.server.url}/openai/v1", api_version="preview") as client:
         client.responses.create(model="mine", input="Hello")
-    await provider.ask(model=HostedModel("azure:mine"))
-    (their_path, their_headers), (path, headers) = map(addressed, provider.server.requests)
+    await responses.ask(model=HostedModel("azure:mine"))
+    (their_path, their_headers), (path, headers) = map(addressed, responses.server.requests)
     assert their_path == f"{path}?api-version=preview"
     assert headers.items() <= their_headers.items()
     assert headers["api-key"] == "an-azure-key"
 
 
 @pytest.mark.parametrize("token", ["", "a-session-token"])
-async def test_the_signature_is_that_of_the_bytes_that_arrive(providers, monkeypatch, token):
+async def test_the_signature_is_that_of_the_bytes_that_arrive(bedrock, monkeypatch, token):
     from botocore.auth import SigV4Auth
     from botocore.awsrequest import AWSRequest
     from botocore.credentials import Credentials
 
-    provider = providers["bedrock"]
     monkeypatch.setenv("AWS_SESSION_TOKEN", token)
-    await provider.sent(model=provider.model("arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.a.b-v1:0"))
-    [arrived] = provider.server.requests
+    await bedrock.sent(model=bedrock.model("arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.a.b-v1:0"))
+    [arrived] = bedrock.server.requests
     names = ["content-type", "host", "x-amz-date", *["x-amz-security-token"] * bool(token)]
     headers = {name: arrived.headers[name] for name in names}
-    request = AWSRequest("POST", provider.server.url + arrived.path, headers, arrived.raw)
+    request = AWSRequest("POST", bedrock.server.url + arrived.path, headers, arrived.raw)
     request.context["timestamp"] = headers["x-amz-date"]
     auth = SigV4Auth(Credentials("test-id", "test-secret"), "bedrock", "eu-west-1")
     signature = auth.signature(auth.string_to_sign(request, auth.canonical_request(request)), request)
