@@ -42,7 +42,9 @@ def fitting_parts(form: Format, request: ModelRequest, writer: Writer, emit: Emi
 
 def _misfit(call: ToolCall, request: ModelRequest) -> str | None:
     """Why the call does not fit its tool's schema, if it does not."""
-    schema = next(spec.parameters for spec in request.tools.specs if spec.name == call.name)
+    schema = next((spec.parameters for spec in request.tools.specs if spec.name == call.name), None)
+    if schema is None:
+        return "There is no such tool."
     try:
         arguments = jiter.from_json(call.arguments.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
         jiter.to_json(arguments, allow_inf_nan=False)  # 1e999 is read as infinity.
