@@ -54,9 +54,14 @@ class Line:
 
 
 def test_only_a_decimal_takes_its_digits_as_text():
-    assert given(Line, f'{{"price": {LONG}}}').value == Line(Decimal(LONG))
-    assert [given(kind, LONG).value for kind in (Decimal | None, float, str | float, Any)] == [Decimal(LONG), 1, 1, 1]
-    assert given(int, "9007199254740993.0").value == 9007199254740993
+    def mix(a: Decimal | None, b: str | float, c: Any, d: int, e: Line):
+        return [a, b, c, d, e.price]
+
+    outcome = run_one(
+        mix, f'{{"a": {LONG}, "b": {LONG}, "c": {LONG}, "d": 9007199254740993.0, "e": {{"price": {LONG}}}}}'
+    )
+    assert outcome.value == [Decimal(LONG), 1.0, 1.0, 9007199254740993, Decimal(LONG)]
+    assert given(float, "0.1234567890123456789").value == 0.1234567890123456789
     assert "would round" in message(given(Decimal | str, LONG))
 
 
