@@ -23,9 +23,10 @@ from ferrule import Runtime, Tool, ToolError, tool
 from ferrule.errors import Blocked, ModelError, StoreError, ToolDefinitionError, UsageError
 from ferrule.evals.files import dump_case, load_cases
 from ferrule.mcp import load_servers
+from ferrule.mcp.serving.adjustments import Adjustments
 from ferrule.mcp.serving.assembly import assemble
 from ferrule.mcp.serving.forms import read_config
-from ferrule.mcp.serving.rules import adjustments_of, policy_of, tokens_of
+from ferrule.mcp.serving.rules import policy_of, tokens_of
 from ferrule.models import Reply, ToolCall
 from ferrule.models.dialects.aws_frames import Frames
 from ferrule.models.local.call_list import CALL_START, LIST_END, LIST_START, open_list, read_calls
@@ -342,7 +343,7 @@ def load_gateway(path, chance):
     assemble(config, path, [Runtime(BANK)], str, 1)
     policy, probe = policy_of(config, path, []), chance.choice([5, "a", "../a", "https://b.a.example/", None])
     policy.provenance.allows(str(probe))
-    for each in map(adjustments_of(config, path).applied_to, BANK):
+    for each in map(Adjustments(config, path).applied_to, BANK):
         for rule in policy.for_tool(each).restrictions:
             attempt(rule.apply, dict.fromkeys(rule.arguments, probe), {}, refusal=Blocked)
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ferrule.errors import UsageError
+from ferrule.mcp.serving.adjustments import Adjustments
 from ferrule.mcp.serving.calls import Calls
 from ferrule.mcp.serving.forms import Config
-from ferrule.mcp.serving.rules import adjustments_of, at, policy_of
-from ferrule.mcp.serving.service import Service, Settings
+from ferrule.mcp.serving.rules import at, policy_of
+from ferrule.mcp.serving.service import Service
 from ferrule.mcp.serving.shelf import Shelf
 from ferrule.mcp.serving.upstreams import upstreams_of
 from ferrule.runtime import Runtime
@@ -35,11 +36,9 @@ def assemble(
     policy = policy_of(config, path, [runtime.setup.policy for runtime in runtimes])
     limits = dataclasses.replace(main.limits, **config.limits.given())
     setup, store = dataclasses.replace(main.setup, policy=policy), main.store
-    return Service(
-        Shelf(tools, toolsets, policy, adjustments_of(config, path)),
-        Calls(setup, store, limits, str(path.resolve()), config.frame),
-        Settings(config.search, config.elicitation, config.allow, functools.partial(command_line, store)),
-    )
+    shelf = Shelf(tools, toolsets, policy, Adjustments(config, path))
+    calls = Calls(setup, store, limits, str(path.resolve()), config.frame)
+    return Service(shelf, calls, config, functools.partial(command_line, store))
 
 
 def _main(runtimes: Sequence[Runtime]) -> Runtime:

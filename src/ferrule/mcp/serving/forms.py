@@ -12,6 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from ferrule.mcp.files import parsed, toml
 from ferrule.mcp.forms import Period, ServerTable, Several, Table, Text, ToolOptionsTable, with_keys
+from ferrule.text import Json
+from ferrule.tools.labels import Secret
+from ferrule.tools.tool import ToolOptions
 
 
 def _variable(name: str) -> str:
@@ -47,6 +50,11 @@ class ToolTable(ToolOptionsTable):
     secret: bool = False
     restrict: dict[str, Restriction] = {}
     rate_limit: Rate | None = None
+
+    def options(self) -> Json:
+        """Those for `@tool`."""
+        options = {name: value for name, value in self.given().items() if name in ToolOptions.__annotations__}
+        return options | ({"labels": {**self.labels, "return": Secret()}} if self.secret else {})
 
 
 class UserTable(Table):

@@ -160,7 +160,7 @@ class Exchange:
 
     def _can_elicit(self) -> bool:
         modes = self._capabilities.get("elicitation")
-        return self._service.settings.elicitation and isinstance(modes, dict) and ("form" in modes or not modes)
+        return self._service.config.elicitation and isinstance(modes, dict) and ("form" in modes or not modes)
 
     def _reporter(self) -> Callable[[Any], None] | None:
         token = member(self._params, "_meta").get("progressToken")

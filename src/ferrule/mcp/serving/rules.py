@@ -1,4 +1,4 @@
-"""From a configuration to the rules of a policy, the options of tools and the tokens of users."""
+"""From a configuration to the rules of a policy and the tokens of users."""
 
 from __future__ import annotations
 
@@ -10,16 +10,12 @@ from pathlib import Path
 from ferrule.errors import UsageError
 from ferrule.mcp.files import beside
 from ferrule.mcp.forms import key_of
-from ferrule.mcp.serving.adjustments import Adjustments
-from ferrule.mcp.serving.forms import Config, Restriction, ToolTable
+from ferrule.mcp.serving.forms import Config, Restriction
 from ferrule.policy import Hosts, OneOf, Only, Provenance, Range, RateLimit, Restrict, Rule, Within
 from ferrule.policy.allowlists import Allowlist
 from ferrule.policy.policy import Policy
 from ferrule.policy.rules import matches
 from ferrule.runtime.journal import require_text
-from ferrule.text import Json
-from ferrule.tools.labels import Secret
-from ferrule.tools.tool import ToolOptions
 
 
 class _Confined(Only):
@@ -74,24 +70,6 @@ def _allowlists(given: Restriction, folder: Path) -> list[Allowlist]:
     if not found:
         raise UsageError(f"it restricts nothing. Give it one of {', '.join(Restriction.model_fields)}.")
     return found
-
-
-def adjustments_of(config: Config, path: Path) -> Adjustments:
-    mentions = {
-        pattern: f"{path}: {key_of('users', name, 'tools')}"
-        for name, user in config.users.items()
-        for pattern in user.tools
-    }
-    for pattern, table in config.tools.items():
-        mentions |= dict.fromkeys(table.invalidates, f"{path}: {key_of('tools', pattern, 'invalidates')}")
-    mentions |= {pattern: f"{path}: {key_of('tools', pattern)}" for pattern in config.tools}
-    options = {pattern: _options(table) for pattern, table in config.tools.items()}
-    return Adjustments(options, {pattern: table.restrict for pattern, table in config.tools.items()}, mentions)
-
-
-def _options(table: ToolTable) -> Json:
-    options = {name: value for name, value in table.given().items() if name in ToolOptions.__annotations__}
-    return options | ({"labels": {**table.labels, "return": Secret()}} if table.secret else {})
 
 
 def tokens_of(config: Config, path: Path) -> dict[str, str]:

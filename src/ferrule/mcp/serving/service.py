@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from mcp.shared.inbound import x_mcp_header_map
@@ -14,6 +13,7 @@ from mcp.shared.inbound import x_mcp_header_map
 from ferrule.agent.selection import Selector
 from ferrule.errors import RunError, ToolError
 from ferrule.mcp.serving.calls import Calls
+from ferrule.mcp.serving.forms import Config
 from ferrule.mcp.serving.hindrances import hindrances
 from ferrule.mcp.serving.menu import Menu
 from ferrule.mcp.serving.replies import result_of
@@ -29,20 +29,12 @@ from ferrule.tools import Tool
 logger = logging.getLogger("ferrule.serve")
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
-    search: bool | None
-    elicitation: bool
-    allow: Sequence[str]
-    command_line: Callable[..., str]
-    """What a person types, in any folder, for a command on this server's store."""
-
-
 class Service:
     _menu: Menu
 
-    def __init__(self, shelf: Shelf, calls: Calls, settings: Settings) -> None:
-        self._shelf, self._calls, self.settings = shelf, calls, settings
+    def __init__(self, shelf: Shelf, calls: Calls, config: Config, command_line: Callable[..., str]) -> None:
+        """`command_line` gives what a person types, in any folder, for a command on this server's store."""
+        self._shelf, self._calls, self.config, self._command_line = shelf, calls, config, command_line
         self.closing = asyncio.Event()
         self._selector = Selector(True)
         self._visitors: dict[str, Visitor] = {}
@@ -92,7 +84,8 @@ class Service:
         name, arguments = self._menu.unwrapped(name, arguments)
         visitor = self._visitor(user)
         had_cut_results = bool(visitor.cut_runs)
-        source = ToolCall("", encodable(shorten(name, 1000)), _text_of(arguments))
+        text = arguments_text(arguments).encode(errors="backslashreplace").decode()
+        source = ToolCall("", encodable(shorten(name, 1000)), text)
         outcome = await self._calls.make(visitor, self._menu.catalog, source, emit)
         if visitor.cut_runs and not had_cut_results:
             self._announce(user)  # Its list now has the tool that reads the rest.
@@ -113,7 +106,7 @@ class Service:
         return result_of(outcome, self._calls.limits, is_framed=self._calls.frames)
 
     def _told_to_wait(self, outcome: Outcome) -> Outcome:
-        requests, command = outcome.requests, self.settings.command_line
+        requests, command = outcome.requests, self._command_line
         commands = " and ".join(f"`{command('approvals', 'approve', each.id)}`" for each in requests)
         logger.info("%s is waiting for approval: %s", outcome.tool, commands)
         who = "someone other than the user" if any(each.out_of_band for each in requests) else "a person"
@@ -134,9 +127,9 @@ class Service:
         return visitor
 
     def _take_tools(self) -> None:
-        self._menu = Menu(self._shelf.catalog, self.settings.search, self._selector)
+        self._menu = Menu(self._shelf.catalog, self.config.search, self._selector)
         self._mirrors.clear()
-        for hindrance in hindrances(self.settings.allow, self.tools):
+        for hindrance in hindrances(self.config.allow, self.tools):
             if hindrance not in self._said:
                 self._said.add(hindrance)
                 logger.warning("%s", hindrance)
@@ -146,7 +139,3 @@ class Service:
         for user, on_change in list(self._watchers.values()):
             if only_to in (None, user):
                 on_change()
-
-
-def _text_of(arguments: Any) -> str:
-    return arguments_text(arguments).encode(errors="backslashreplace").decode()
