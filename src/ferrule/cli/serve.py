@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ferrule.bridge import hosting_residents
+from ferrule.cli.aside import prints_set_aside
 from ferrule.cli.options import command_line, login_name, store_option, tools_file
 from ferrule.cli.streams import take_standard_streams
 from ferrule.cli.terminal import counted, say
@@ -67,7 +68,6 @@ def serve(file: Path, http: bool, search: bool | None, check: bool, user: str | 
     if user and config.users and user not in config.users:
         raise UsageError(f"{file} has no user {user!r}.{did_you_mean(user, config.users)}")
     user = user or login_name()
-    _say_log()
     if check:
         _run(config, file, _list_tools)
     elif streams:
@@ -153,9 +153,7 @@ def _serve_http(config: Config, file: Path, user: str, options: _Http) -> None:
 
 
 def _run(config: Config, file: Path, transport: Callable[[Service], Awaitable[None]], port: int | None = None) -> None:
-    service = _service(config, file, port)
-
-    async def main() -> None:
+    async def main(service: Service) -> None:
         if task := asyncio.current_task():
             with contextlib.suppress(NotImplementedError):  # Windows has no such signal.
                 task.get_loop().add_signal_handler(signal.SIGTERM, lambda: task.cancelling() or task.cancel())
@@ -164,19 +162,8 @@ def _run(config: Config, file: Path, transport: Callable[[Service], Awaitable[No
                 gc.freeze()  # Or a call would now and then wait while every module is looked through.
                 await transport(service)
 
-    with contextlib.suppress(asyncio.CancelledError):
-        asyncio.run(main())
-
-
-class _Said(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(OSError):
-            say(self.format(record), stderr=True)
-
-
-def _say_log() -> None:
-    """Text from tools and other servers is in it, and has to stay text."""
-    logger = logging.getLogger("ferrule")
-    logger.addHandler(_Said())
-    logger.propagate = False
-    logging.getLogger("ferrule.serve").setLevel(logging.INFO)
+    with prints_set_aside(), contextlib.suppress(asyncio.CancelledError):
+        service = _service(config, file, port)
+        logging.basicConfig(format="%(message)s")  # Unless a file has set up its own.
+        logging.getLogger("ferrule.serve").setLevel(logging.INFO)
+        asyncio.run(main(service))

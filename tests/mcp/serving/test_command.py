@@ -21,7 +21,7 @@ os.write(1, b"noise from the descriptor at import\\n")
 
 @tool(effect="read")
 def noisy() -> str:
-    print("noise from print", end="")
+    print("noise from print\\x1b[2J", end="")
     ctypes.CDLL(None).puts(b"noise from C")
     child = subprocess.run("echo noise from a child; cat >&2", shell=True)
     return f"read {sys.stdin.read()!r} and {os.read(0, 10)!r}"
@@ -51,7 +51,8 @@ def test_nothing_that_a_tool_prints_or_reads_touches_the_protocol(tools):
     assert [each["error"]["code"] for each in answers if "error" in each] == [-32700, -32600]
     results = {each["id"]: each["result"]["content"][0]["text"] for each in answers if "result" in each}
     assert results == dict.fromkeys(range(3), "read '' and b''") and done.returncode == 0
-    assert all(f"noise {each}" in done.stderr for each in ("at import", "from print", "from C", "from a child"))
+    noises = ("at import", "from print\\x1b[2J", "from C", "from a child")
+    assert all(f"noise {each}" in done.stderr for each in noises)
 
 
 async def test_approval_at_the_command_line_outlives_the_server(tools, monkeypatch):
