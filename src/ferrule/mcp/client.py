@@ -117,7 +117,6 @@ class Servers(_Closing):
                 raise UsageError(f"Two servers are named {server.name!r}.")
         self._skipped = skipped or {}
         """The options of those that could not be set up, by name."""
-        self._joined: tuple[list[Sequence[Tool[..., Any]]], Sequence[Tool[..., Any]]] = ([], ())
 
     @property
     def is_incomplete(self) -> bool:
@@ -126,10 +125,7 @@ class Servers(_Closing):
     async def list_tools(self) -> Sequence[Tool[..., Any]]:
         if due := [server for server in self if not server._link.is_current]:
             await asyncio.gather(*(server.list_tools() for server in due))
-        listings: list[Sequence[Tool[..., Any]]] = [server._link.listing or () for server in self]
-        if listings != self._joined[0]:
-            self._joined = (listings, tuple(tool for listing in listings for tool in listing))
-        return self._joined[1]
+        return tuple(tool for server in self for tool in server._link.listing or ())
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.aclose() for server in self))

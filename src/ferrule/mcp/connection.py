@@ -33,6 +33,7 @@ MESSAGE_BYTES = 64 * 2**20
 MOST_TOOLS = 10_000
 _MOST_PAGES = 2_000
 _CLOSING_SECONDS = 4
+_KEPT_SECONDS, _KEPT_IF_TOLD_SECONDS = 5, 60
 _NOT_FOUND = -32601
 _REJECTIONS = (_NOT_FOUND, -32602, -32020, -32021, -32022, -32042)
 """The codes with which a server turns a call away. After any other, the tool may have run."""
@@ -119,7 +120,7 @@ class Connection:
         return message if message.method == "notifications/progress" or "subscriptions/" in message.method else None
 
     async def list_tools(self) -> tuple[list[Any], float]:
-        """Its definitions as it gave them, and for how many seconds it says that they hold."""
+        """Its definitions as it gave them, and for how many seconds they can be kept."""
         assert self._client
         client, tools, cursors, lifetimes, size = self._client, [], [None], [], 0
         await self._listen(client)
@@ -129,14 +130,15 @@ class Connection:
                 page = await self._request(client.list_tools(cursor=cursors[-1]))
             except ToolError as error:
                 if error.code == "unknown_tool" and not client.server_capabilities.tools:
-                    return [], 0
+                    return [], _KEPT_SECONDS
                 raise ServerFault(f"it refused to list its tools ({error.message})") from None
             tools += page["tools"]
             lifetimes.append(page["ttlMs"] if type(page.get("ttlMs")) in (int, float) else 0)
             if len(tools) > MOST_TOOLS or len(cursors) > _MOST_PAGES:
                 raise ServerFault(f"it lists over {MOST_TOOLS:,} tools or {_MOST_PAGES:,} pages")
             if not isinstance(cursor := page.get("nextCursor"), str) or not cursor or cursor in cursors:
-                return tools, min(lifetimes) / 1000
+                usual = _KEPT_IF_TOLD_SECONDS if self.tells_of_changes else _KEPT_SECONDS
+                return tools, min(min(lifetimes) / 1000, _KEPT_IF_TOLD_SECONDS) if min(lifetimes) > 0 else usual
             if (size := size + len(json.dumps(page))) > MESSAGE_BYTES:
                 raise ServerFault(f"its list of tools is over {MESSAGE_BYTES:,} bytes")
             cursors.append(cursor)  # type: ignore[arg-type]

@@ -31,7 +31,6 @@ logger = logging.getLogger("ferrule")
 _STARTUP_SECONDS = 30
 _SLOWEST_START = 120
 """An optional server may go on starting after the wait for it has ended: it may be downloading itself."""
-_KEPT_SECONDS, _KEPT_IF_TOLD_SECONDS = 5, 60
 _PATIENCE_SECONDS, _GLANCE_SECONDS = 5, 0.05
 """How long a run waits for a new list, when it has an old one to go on with."""
 
@@ -173,23 +172,17 @@ class Link:
                 )
             self._give_up(self._error(self._connection.explained(error)))
         else:
-            self.problem, self._failures, self._due = None, 0, time.monotonic() + kept_seconds
+            self.problem, self._failures = None, 0
+            self._due = time.monotonic() + self._options.get("refresh", kept_seconds)
 
     async def _list(self) -> tuple[list[Any], float]:
         if (connection := self._connection) and not connection.is_over:
             try:
-                return self._kept(connection, *await connection.list_tools())
+                return await connection.list_tools()
             except (SessionOver, ConnectionLost):
                 if not connection.is_over:
                     raise
-        connection = await self._connect()
-        return self._kept(connection, *await connection.list_tools())
-
-    def _kept(self, connection: Connection, definitions: list[Any], lifetime: float) -> tuple[list[Any], float]:
-        usual = _KEPT_IF_TOLD_SECONDS if connection.tells_of_changes else _KEPT_SECONDS
-        return definitions, self._options.get(
-            "refresh", min(lifetime, _KEPT_IF_TOLD_SECONDS) if lifetime > 0 else usual
-        )
+        return await (await self._connect()).list_tools()
 
     async def _connect(self) -> Connection:
         try:
