@@ -11,11 +11,11 @@ from ferrule.cli.terminal import console, say
 _SECONDS_BETWEEN_LINES = 10
 
 
-class Meter:
+class Meter(Progress):
     def __init__(self) -> None:
         out = console(stderr=True)
         columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeRemainingColumn())
-        self._bar = Progress(
+        super().__init__(
             *columns,
             console=out,
             transient=True,
@@ -23,22 +23,15 @@ class Meter:
             redirect_stderr=False,
             disable=not out.is_terminal,
         )
-        self.done, self._task, self._said = 0, self._bar.add_task("", total=None), time.monotonic()
-
-    def __enter__(self) -> Meter:
-        self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bar.stop()
+        self.done, self._task, self._said = 0, self.add_task("", total=None), time.monotonic()
 
     def restart(self) -> None:
         """For work that goes at another pace."""
-        self._bar.reset(self._task)
+        self.reset(self._task)
 
     def show(self, done: int, total: int, note: str) -> None:
         self.done = done
-        self._bar.update(self._task, total=total, completed=done, description=note)
-        if self._bar.disable and time.monotonic() - self._said > _SECONDS_BETWEEN_LINES:
+        self.update(self._task, total=total, completed=done, description=note)
+        if self.disable and time.monotonic() - self._said > _SECONDS_BETWEEN_LINES:
             self._said = time.monotonic()
             say(f"{done:,} of {total:,}: {note}", stderr=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 import time
-from collections import OrderedDict
 
 from ferrule.errors import NotFoundError
 from ferrule.records.costs import CostRow, charges
@@ -58,18 +58,14 @@ class Recorded:
 
 class RecordedRuns:
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._runs: OrderedDict[str, Recorded] = OrderedDict()
+        self._store, self._kept = store, functools.lru_cache(_KEPT)(Recorded)
 
     async def get(self, run_id: str) -> Recorded:
-        run = self._runs.pop(run_id, None) or Recorded(run_id)
         try:
-            await run.refresh(self._store)
+            await (run := self._kept(run_id)).refresh(self._store)
         except NotFoundError:  # It was pruned, and its id may have been used again.
-            await (run := Recorded(run_id)).refresh(self._store)
+            self._kept.cache_clear()
+            await (run := self._kept(run_id)).refresh(self._store)
         if not run.events:
             raise NotFoundError(f"There is no run {run_id!r}. It may have been pruned.")
-        self._runs[run_id] = run
-        if len(self._runs) > _KEPT:
-            self._runs.popitem(last=False)
         return run
