@@ -153,9 +153,6 @@ class Link:
         self._open: list[Connection] = []
         weakref.finalize(self, _close, self._open).atexit = False
 
-    async def ask(self, job: Callable[[Connection], T]) -> T:
-        return await self.run(lambda: self.call(job))
-
     async def run(self, job: Callable[[], T]) -> T:
         """Run a job on this link's thread. It goes ahead if the caller is cancelled."""
         try:

@@ -108,7 +108,7 @@ class PostgresStore:
         return await self._read(untallied, before, limit)
 
     async def keep_tallies(self, tallies: Sequence[Tally]) -> None:
-        await self._ask(lambda connection: keep(connection, tallies))
+        await self._ask(keep, tallies)
 
     async def totals(self, width: int, since: float) -> Sequence[Total]:
         return await self._read(totals, width, since)
@@ -138,7 +138,7 @@ class PostgresStore:
 
     async def cached(self, key: str) -> Cached | None:
         await self._writer.wait_for(self._cache_change)
-        return await self._ask(lambda connection: shared.cached(connection, self._server, key))
+        return await self._ask(shared.cached, self._server, key)
 
     def cache(self, key: str, tool: str, entry: Cached) -> None:
         self._change_cache(Keep(key, tool, entry.at, json_text(entry.data)))
@@ -162,8 +162,9 @@ class PostgresStore:
 
     async def _read(self, query: Callable[..., T], *values: Any) -> T:
         await self.commit()
-        return await self._ask(lambda connection: query(connection, *values))
+        return await self._ask(query, *values)
 
-    async def _ask(self, job: Callable[[Connection], T]) -> T:
+    async def _ask(self, query: Callable[..., T], *values: Any) -> T:
         """The first link that is free, so that a quiet process opens no more."""
-        return await min(self._pool, key=lambda link: link.worker.backlog).ask(job)
+        link = min(self._pool, key=lambda link: link.worker.backlog)
+        return await link.run(lambda: link.call(lambda connection: query(connection, *values)))
