@@ -35,12 +35,12 @@ def pay(amount: int, memo: str = "") -> str:
 def touch(name: str) -> None:
     Path(name).touch()
 '''
+COMMAND = [sys.executable, "-m", "ferrule"]
 RUN = ("run", "tools.py", "Go.", "--model", "openai-chat:m")
 
 
 def ferrule(*arguments, code=0, input="", timeout=60):
-    command = [sys.executable, "-m", "ferrule", *arguments]
-    done = subprocess.run(command, capture_output=True, input=os.fsencode(input), timeout=timeout)
+    done = subprocess.run([*COMMAND, *arguments], capture_output=True, input=os.fsencode(input), timeout=timeout)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == code, done.stderr
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", done.stdout + done.stderr)
@@ -49,6 +49,17 @@ def ferrule(*arguments, code=0, input="", timeout=60):
 
 def as_json(*arguments, **options):
     return json.loads(ferrule(*arguments, "--json", **options).stdout)
+
+
+@contextlib.contextmanager
+def running(*arguments, **options):
+    """The command in the background, by default with pipes for its output. It does not outlive the block."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *arguments], **pipes | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 class Terminal:
@@ -84,12 +95,7 @@ class Terminal:
 def at_terminal(*arguments, columns=100):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, columns))
-    command = [sys.executable, "-m", "ferrule", *arguments]
     environment = os.environ | {"TERM": "xterm", "COLUMNS": str(columns)}
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
+    with open(ours, "rb"), running(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
-        try:
-            yield Terminal(process, ours)
-        finally:
-            process.kill()
-            os.close(ours)
+        yield Terminal(process, ours)

@@ -2,13 +2,11 @@ import itertools
 import json
 import re
 import signal
-import subprocess
-import sys
 import threading
 
 import pytest
 
-from tests.cli.commands import ESCAPES, RUN, TOOLS, as_json, ferrule
+from tests.cli.commands import ESCAPES, RUN, TOOLS, as_json, ferrule, running
 from tests.loopback import Response, chat_reply
 
 
@@ -50,10 +48,10 @@ def test_piped_input_is_never_consent(server, project):
 def test_an_interrupt_says_how_to_go_on(server):
     asked, finish = threading.Event(), threading.Event()
     server.script(Response([asked.set, lambda: finish.wait(30)]), chat_reply("Back."))
-    with subprocess.Popen([sys.executable, "-m", "ferrule", *RUN], stderr=subprocess.PIPE, text=True) as process:
+    with running(*RUN) as process:
         asked.wait(30)
         process.send_signal(signal.SIGINT)
-        said = process.stderr.read()
+        said = process.communicate(timeout=30)[1]
     finish.set()
     assert (process.returncode, "Traceback" in said) == (130, False)
     assert ferrule(*re.search("To go on: ferrule (.*)", said)[1].split()).stdout == "Back.\n"

@@ -2,12 +2,10 @@
 
 import re
 import signal
-import subprocess
-import sys
 
 import pytest
 
-from tests.cli.commands import RUN, TOOLS, as_json
+from tests.cli.commands import RUN, TOOLS, as_json, running
 from tests.loopback import Response, chat_reply
 
 pytestmark = pytest.mark.cluster
@@ -45,11 +43,8 @@ def test_a_run_is_made_decided_read_and_put_right(server, project, shown):
 
 def test_a_command_says_that_it_waits_for_the_store_and_can_be_interrupted(server, project, postgres):
     server.script(Response([postgres.stop, *chat_reply(("touch", {"name": "made"})).chunks]))
-    with subprocess.Popen([sys.executable, "-m", "ferrule", *RUN], stderr=subprocess.PIPE, text=True) as command:
-        try:
-            assert any("Waiting for the store" in line for line in command.stderr)
-            command.send_signal(signal.SIGINT)
-            said = command.communicate(timeout=30)[1]
-        finally:
-            command.kill()
+    with running(*RUN) as command:
+        assert any("Waiting for the store" in line for line in command.stderr)
+        command.send_signal(signal.SIGINT)
+        said = command.communicate(timeout=30)[1]
     assert (command.returncode, "Traceback" in said, (project / "made").exists()) == (130, False, False), said

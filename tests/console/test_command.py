@@ -3,14 +3,12 @@
 import asyncio
 import contextlib
 import signal
-import subprocess
-import sys
 
 import pytest
 
 from ferrule import Runtime
 from ferrule.testing import call
-from tests.cli.commands import ferrule
+from tests.cli.commands import ferrule, running
 from tests.console.support import TOKENS, Payment, Visitor
 from tests.mcp.serving.served import code, connected, served
 
@@ -18,16 +16,13 @@ from tests.mcp.serving.served import code, connected, served
 @contextlib.contextmanager
 def started(*options):
     """A visitor who has followed the first link that the command printed."""
-    command = [sys.executable, "-m", "ferrule", "console", "--port", "0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            *_, name, link = process.stdout.readline().split()
-            url, _, token = link.partition("/login#")
-            with (visitor := Visitor(url)).http:
-                assert visitor.sign_in(token) == name.rstrip(":")
-                yield visitor
-        finally:
-            process.send_signal(signal.SIGINT)
+    with running("console", "--port", "0", *options) as process:
+        *_, name, link = process.stdout.readline().split()
+        url, _, token = link.partition("/login#")
+        with (visitor := Visitor(url)).http:
+            assert visitor.sign_in(token) == name.rstrip(":")
+            yield visitor
+        process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=30)[1]
 
 

@@ -5,8 +5,6 @@ import contextlib
 import json
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import httpx2
@@ -19,9 +17,9 @@ from ferrule.listening import Gate, listen
 from ferrule.mcp.serving.assembly import assemble
 from ferrule.mcp.serving.forms import Config
 from ferrule.mcp.serving.http import serve_http
+from tests.cli.commands import COMMAND, running
 
 ERAS = ["auto", "legacy"]
-SERVE = [sys.executable, "-m", "ferrule", "serve"]
 STATELESS = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {},
@@ -59,27 +57,23 @@ async def connected(url, token="ana", **options):
         yield client
 
 
-def over_stdio(*arguments, cwd=None, **options):
-    command = mcp.StdioServerParameters(
-        command=SERVE[0], args=[*SERVE[1:], *map(str, arguments)], env=dict(os.environ), cwd=cwd
-    )
-    return mcp.Client(command, **options)
+def over_stdio(*arguments, **options):
+    program, *words = map(str, [*COMMAND, "serve", *arguments])
+    return mcp.Client(mcp.StdioServerParameters(command=program, args=words, env=dict(os.environ)), **options)
 
 
 @contextlib.contextmanager
 def listening(*arguments):
     """The URL of `ferrule serve --http`, and what it said before."""
-    with subprocess.Popen([*SERVE, *arguments, "--http", "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            said = ""
-            while not (found := re.search(r"http://\S+", said)):
-                line = process.stderr.readline()
-                assert line, said
-                said += line
-            yield found[0], said
-        finally:
-            process.terminate()
-            assert process.wait(30) == 0
+    with running("serve", *arguments, "--http", "--port", "0") as process:
+        said = ""
+        while not (found := re.search(r"http://\S+", said)):
+            line = process.stderr.readline()
+            assert line, said
+            said += line
+        yield found[0], said
+        process.terminate()
+        assert process.wait(30) == 0
 
 
 def rpc(method, id=1, **params):

@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 
 from tests.cli.commands import as_json, ferrule
 from tests.helpers import until
-from tests.mcp.serving.served import SERVE, code, connected, listening, names, over_stdio, request_in, rpc, text
+from tests.mcp.serving.served import code, connected, listening, names, over_stdio, request_in, rpc, text
 
 NOISY = """
 import ctypes, os, subprocess, sys
@@ -46,11 +45,11 @@ def tools(tmp_path, monkeypatch):
 def test_nothing_that_a_tool_prints_or_reads_touches_the_protocol(tools):
     lines = [json.dumps(rpc("tools/call", number, name="noisy")) for number in range(3)]
     lines[1:1] = ["", "not JSON", "x" * 17 * 2**20]
-    done = subprocess.run([*SERVE, tools], input="\r\n".join(lines), capture_output=True, text=True, timeout=60)
+    done = ferrule("serve", tools, input="\r\n".join(lines))
     answers = [json.loads(line) for line in done.stdout.splitlines()]
     assert [each["error"]["code"] for each in answers if "error" in each] == [-32700, -32600]
     results = {each["id"]: each["result"]["content"][0]["text"] for each in answers if "result" in each}
-    assert results == dict.fromkeys(range(3), "read '' and b''") and done.returncode == 0
+    assert results == dict.fromkeys(range(3), "read '' and b''")
     noises = ("at import", "from print\\x1b[2J", "from C", "from a child")
     assert all(f"noise {each}" in done.stderr for each in noises)
 
