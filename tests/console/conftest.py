@@ -1,7 +1,6 @@
 import pytest
 
 from tests.console.support import serving
-from tests.helpers import Bank
 
 
 @pytest.fixture
@@ -14,8 +13,3 @@ def console():
 def bo(console):
     """Signed in. Runs are for ana, so he is a second person."""
     return console.visitor("bo")
-
-
-@pytest.fixture
-def bank():
-    return Bank()

@@ -1,8 +1,12 @@
+import contextlib
+import itertools
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.mcp.client.puppets import Puppet
 
 NPM_FOLDER = Path(__file__).parents[2] / "build" / "npm"
 REFERENCE_SERVERS = (
@@ -36,3 +40,16 @@ def reference_servers():
 def conformance_suite():
     """The folder that holds `conformance`, and the `node` to run it with: it needs version 22."""
     return npm_programs("conformance", CONFORMANCE_SUITE)
+
+
+@pytest.fixture
+def puppet(tmp_path):
+    """Makes servers over stdio that follow a plan. All are closed with the test."""
+    count = itertools.count()
+    with contextlib.ExitStack() as stack:
+        yield lambda *tools, **plan: Puppet(tmp_path / f"puppet{next(count)}", stack, *tools, **plan)
+
+
+@pytest.fixture(params=["stdio", "http"])
+def any_puppet(request, puppet):
+    return puppet if request.param == "stdio" else lambda *tools, **plan: puppet(*tools, **plan).over_http()

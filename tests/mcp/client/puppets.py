@@ -24,6 +24,13 @@ def text(words):
     return {"type": "text", "text": words}
 
 
+def written(path, **servers):
+    """An editor's file."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps({"mcpServers": servers}))
+    return path
+
+
 def names(toolset):
     return [tool.name for tool in Runtime([toolset], store="memory").tools]
 

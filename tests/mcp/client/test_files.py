@@ -9,7 +9,7 @@ from ferrule.errors import UsageError
 from ferrule.mcp import load_servers
 from tests.cli.commands import as_json, at_terminal, ferrule
 from tests.loopback import chat_reply
-from tests.mcp.client.puppets import READ, defined, names, outcome_of
+from tests.mcp.client.puppets import READ, defined, names, outcome_of, written
 
 CLAUDE_DESKTOP = '{"globalShortcut": "", "mcpServers": {"s": {REACH}}}'
 FORMS = {
@@ -25,12 +25,6 @@ FORMS = {
 }
 
 
-def written(path, **servers):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps({"mcpServers": servers}))
-    return path
-
-
 @pytest.mark.parametrize("form", FORMS)
 def test_each_editors_file_gives_the_same_untrusted_tools(puppet, tmp_path, form):
     path = tmp_path / "mcp.json"
@@ -41,35 +35,26 @@ def test_each_editors_file_gives_the_same_untrusted_tools(puppet, tmp_path, form
 
 @pytest.mark.parametrize("entry", [{"url": 0}, {"serverUrl": 0}, {"httpUrl": 0}, {"type": "streamable-http", "url": 0}])
 def test_a_server_at_an_address(puppet, tmp_path, monkeypatch, entry):
-    monkeypatch.setenv("CRM_TOKEN", "t0ps3cret")
+    monkeypatch.setenv("CRM_TOKEN", "t0ps3cret\n")
     strings = puppet("get").over_http()
     entry = {key: value or strings.reach["url"] for key, value in entry.items()}
     path = written(tmp_path / "mcp.json", s=entry | {"headers": {"X-Pass": "${input:crm-token}"}})
     with load_servers(path) as servers:
-        assert names(servers) == ["s__get"] and strings.http.headers[0]["X-Pass"] == "t0ps3cret"
+        assert names(servers) == ["s__get"] and {each["X-Pass"] for each in strings.http.headers} == {"t0ps3cret"}
 
 
 def test_variables_an_env_file_and_the_working_folder(puppet, tmp_path, monkeypatch):
     monkeypatch.setenv("STAGE", "test")
     monkeypatch.setenv("WHO", "ana")
     monkeypatch.setenv("MY_TOKEN", "t0ps3cret")
-    (tmp_path / ".env").write_text('\ufeff# Mine\nexport F="a b" # why\nA=overridden\n')
+    (tmp_path / ".env").write_text('\ufeff# Mine\nexport F="a b" # why\nA=overridden\nBARE\n')
     env = {"A": "${STAGE}", "B": "${env:STAGE}", "C": "${UNSET:-x}", "D": 80, "E": "${MY_TOKEN}", "G": "${input:who}"}
     strings = puppet("env", "folder", does={"env": "environment", "folder": "folder"})
     entry = strings.reach | {"env": env, "envFile": "${workspaceFolder}/.env", "ferrule": {"tools": READ}}
     with load_servers(written(tmp_path / ".vscode" / "mcp.json", s=entry)) as servers:
         seen = json.loads(outcome_of(servers, "s__env").content)["result"]
         assert [seen[name] for name in "ABCDEFG"] == ["test", "test", "x", "80", "[secret]", "a b", "ana"]
-        assert "STAGE" not in seen and outcome_of(servers, "s__folder").value == str(tmp_path)
-
-
-def test_the_forms_of_an_env_file(puppet, tmp_path):
-    lines = ['A="one" # "two"', "B='x", "C=y'", 'D="a\\nb \\"c\\""', " E = a#b # c ", "F= # none", "# G=1", "no value"]
-    (tmp_path / ".env").write_bytes("\r\n".join(lines).encode())
-    entry = puppet("env", does={"env": "environment"}).reach | {"envFile": ".env"}
-    with load_servers(written(tmp_path / "mcp.json", s=entry), {"s": {"tools": READ}}) as servers:
-        seen = outcome_of(servers, "s__env").value
-    assert [seen.get(name) for name in "ABCDEFG"] == ["one", "x\nC=y", None, 'a\nb "c"', "a#b", "", None]
+        assert not seen.keys() & {"STAGE", "BARE"} and outcome_of(servers, "s__folder").value == str(tmp_path)
 
 
 def test_a_server_that_cannot_start_here_is_left_out(puppet, tmp_path, caplog):

@@ -8,7 +8,7 @@ from ferrule import Agent, File, Image, Runtime
 from ferrule.mcp import Server, load_servers
 from ferrule.testing import ScriptedModel, call
 from tests.helpers import eventually, message
-from tests.mcp.client.puppets import names, outcome_of
+from tests.mcp.client.puppets import names, outcome_of, written
 from tests.mcp.client.sdk_server import PNG
 
 pytestmark = pytest.mark.interop
@@ -31,8 +31,7 @@ def notes(tmp_path):
 @pytest.fixture
 def editors_file(reference_servers, notes, tmp_path):
     entry = {"command": str(reference_servers / "mcp-server-filesystem"), "args": [notes.name]}
-    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"files": entry}}))
-    return tmp_path / "mcp.json"
+    return written(tmp_path / "mcp.json", files=entry)
 
 
 def test_every_provider_can_be_offered_their_tools(everything, editors_file):

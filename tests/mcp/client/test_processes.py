@@ -80,12 +80,6 @@ def test_ordinary_settings_are_not_masked(puppet):
     assert all(value in seen for value in env.values())
 
 
-def test_headers_are_sent(puppet):
-    strings = puppet("get").over_http()
-    names(strings.server(headers={"Authorization": f"Bearer {SECRET}\n"}))
-    assert {headers["Authorization"] for headers in strings.http.headers} == {f"Bearer {SECRET}"}
-
-
 async def test_servers_close_in_any_order_and_from_any_task_or_loop(puppet):
     puppets = [puppet("get", forks=True) for _ in range(3)]
     first, second, third = servers = [each.server(f"s{at}", tools=READ) for at, each in enumerate(puppets)]

@@ -54,8 +54,7 @@ async def test_the_client_is_not_asked_where_it_may_not_be(mode, config):
     assert person.shown == [] and bank.log == [("pay", 5)]
 
 
-async def test_an_answer_holds_for_one_call_of_one_user_once():
-    bank = Bank()
+async def test_an_answer_holds_for_one_call_of_one_user_once(bank):
     async with (
         served(bank.tools) as url,
         connected(url, elicitation_callback=Person()) as ana,
@@ -73,8 +72,7 @@ async def test_an_answer_holds_for_one_call_of_one_user_once():
     assert bank.log == [("pay", 5)]
 
 
-async def test_the_repeated_call_runs_once_also_after_a_restart():
-    bank = Bank()
+async def test_the_repeated_call_runs_once_also_after_a_restart(bank):
     async with served(bank.tools) as url, connected(url) as client:
         request = request_in(await client.call_tool(*FIVE))
         assert request_in(await client.call_tool(*FIVE)) == request
@@ -104,8 +102,7 @@ async def test_edits_denials_and_old_approvals(monkeypatch):
     assert bank.log == [("pay", 4)]
 
 
-async def test_a_changed_tool_voids_its_approval():
-    bank = Bank()
+async def test_a_changed_tool_voids_its_approval(bank):
     async with served(bank.tools) as url, connected(url) as client:
         await Runtime().approve(request_in(await client.call_tool(*FIVE)), by="ana")
     async with served([tool(bank.pay, description="Pays in gold.")]) as url, connected(url) as client:
@@ -113,8 +110,7 @@ async def test_a_changed_tool_voids_its_approval():
     assert bank.log == []
 
 
-async def test_writes_that_need_no_approval_run_each_time():
-    bank = Bank()
+async def test_writes_that_need_no_approval_run_each_time(bank):
     async with served(bank.tools) as url, connected(url) as client:
         results = await asyncio.gather(*(client.call_tool("note", {"text": "hi"}) for _ in range(5)))
     assert {*map(code, results)} == {"ok"} and len(bank.log) == 5

@@ -1,13 +1,12 @@
 import asyncio
 import json
-import os
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.cli.commands import as_json, ferrule
 from tests.helpers import until
+from tests.mcp.client.puppets import READ, written
 from tests.mcp.serving.served import code, connected, listening, names, over_stdio, request_in, rpc, text
 
 NOISY = """
@@ -79,39 +78,14 @@ async def test_http_is_on_loopback_and_makes_up_a_token(tools):
     assert [each["user"] for each in as_json("approvals", "list")] == ["ana"]
 
 
-UPSTREAM = """
-import asyncio, os
-from pathlib import Path
-from mcp.server import MCPServer
-
-async def wait() -> None:
-    Path("started").touch()
-    try:
-        await asyncio.sleep(60)
-    finally:
-        Path("cancelled").touch()
-
-server = MCPServer("upstream")
-server.add_tool(wait)
-server.add_tool(lambda: os.getpid(), name="process")
-server.run()
-"""
-
-
-async def test_a_gateway_passes_on_a_cancel_and_ends_its_upstream(tools):
-    Path("upstream.py").write_text(UPSTREAM)
-    Path("gateway.toml").write_text(f"""
-        servers.up = {{ command = {json.dumps(sys.executable)}, args = ["upstream.py"] }}
-        tools."*".effect = "read"
-    """)
-    async with over_stdio("gateway.toml") as client:
+async def test_a_gateway_passes_on_a_cancel_and_ends_its_upstream(puppet, tmp_path):
+    upstream = puppet("wait", does={"wait": "hang"})
+    async with over_stdio(written(tmp_path / "mcp.json", up=upstream.reach | {"ferrule": {"tools": READ}})) as client:
         call = asyncio.create_task(client.call_tool("up__wait"))
-        await until(Path("started").exists)
+        await until(lambda: upstream.calls)
         call.cancel()
-        await until(Path("cancelled").exists)
-        process = int(text(await client.call_tool("up__process")))
-    with pytest.raises(ProcessLookupError):
-        await until(lambda: os.kill(process, 0))
+        await until(lambda: set(upstream.noted("cancelled")) - {"nothing"}, seconds=10)  # Before the tool's timeout.
+    await until(lambda: not upstream.running)
 
 
 def test_a_port_needs_http(tools):

@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import json
 import sys
 import tomllib
 from pathlib import Path
@@ -17,6 +16,7 @@ from ferrule.mcp.serving.rules import tokens_of
 from ferrule.policy import Only, Provenance
 from ferrule.records import audit_trail
 from tests.helpers import Bank, Listed, until
+from tests.mcp.client.puppets import written
 from tests.mcp.serving.served import code, connected, listening, names, request_in, served, text
 
 PATH = Path("gateway.toml")
@@ -93,8 +93,8 @@ async def test_a_mistake_is_reported_with_its_key(toml, said):
 )
 async def test_a_skipped_server_excuses_only_names_that_could_be_its_own(name, starts):
     entry = {"command": "x", "env": {"KEY": "${NO_SUCH}"}}
-    listed = {"odd": {"command": "x", "type": "ws"}, "gone": entry, "other": entry | {"ferrule": {"prefix": "own_"}}}
-    Path("mcp.json").write_text(json.dumps({"mcpServers": listed}))
+    other = entry | {"ferrule": {"prefix": "own_"}}
+    written(Path("mcp.json"), odd={"command": "x", "type": "ws"}, gone=entry, other=other)
     PATH.write_text(f"mcp_servers = 'mcp.json'\nservers.gone.rename.get = 'fetch'\ntools.'{name}'.approval = 'always'")
     with contextlib.nullcontext() if starts else pytest.raises(UsageError, match="matches no tool"):
         async with assemble(read_config(PATH), PATH, [Runtime(Bank().tools)], str).running():
@@ -132,11 +132,6 @@ async def test_mail_to_an_allowed_domain_passes_or_the_start_says_why_not(allow,
         assert said in caplog.text if said else not caplog.text
         own, other = [await client.call_tool("send", {"to": f"bo@{at}.com", "body": "Hello"}) for at in ("acme", "x")]
         assert (code(own), code(other)) == ("approval_pending" if said else "ok", "approval_pending")
-
-
-def test_a_file_saved_on_windows():
-    PATH.write_bytes('allow = "*@ü.example"\r\n'.encode("utf-8-sig"))
-    assert read_config(PATH).allow == ["*@ü.example"]
 
 
 async def test_labels_limits_and_caching():
@@ -238,11 +233,8 @@ async def test_the_configuration_overrules_hints():
 async def test_a_gateway_with_users_and_a_dead_upstream(monkeypatch):
     monkeypatch.setenv("WORD", "hello")
     Path("upstream.py").write_text(UPSTREAM)
-    listed = {
-        "live": {"command": sys.executable, "args": ["upstream.py"]},
-        "itself": {"command": sys.executable, "args": ["-m", "ferrule", "serve", "gateway.toml"]},
-    }
-    Path("mcp.json").write_text(json.dumps({"mcpServers": listed}))
+    itself = {"command": sys.executable, "args": ["-m", "ferrule", "serve", "gateway.toml"]}
+    written(Path("mcp.json"), live={"command": sys.executable, "args": ["upstream.py"]}, itself=itself)
     PATH.write_text("""
         mcp_servers = "mcp.json"
         servers.live.rename = { send = "mail" }

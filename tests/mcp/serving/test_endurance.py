@@ -16,6 +16,7 @@ from ferrule.policy import origins
 from ferrule.records import audit_trail, prune
 from ferrule.runtime import sessions
 from ferrule.store import sqlite_journal
+from tests.cli.commands import TOOLS
 from tests.helpers import Bank, until
 from tests.mcp.serving.served import code, over_stdio, request_in, text
 
@@ -157,28 +158,15 @@ async def test_writes_side_by_side_are_synced_before_they_start_and_stored_when_
     assert all(synced), "Nothing but an intent waits for the disk."
 
 
-TOOLS = """
-import os
-from pathlib import Path
-from ferrule import tool
-
-@tool(effect="read", ttl=60)
-def process() -> int:
-    return os.getpid()
-
-@tool(effect="irreversible")
-def pay(amount: int) -> str:
-    with Path(__file__).with_name("paid").open("a") as ledger:
-        print(amount, file=ledger)
-    return "paid"
-"""
+PROCESS = "import os\n@tool(effect='read', ttl=60)\ndef process(): return os.getpid()"
 
 
 @pytest.mark.parametrize("kind", ["file", pytest.param("postgres_url", marks=pytest.mark.cluster)])
 async def test_two_servers_share_a_store_and_an_approval_is_used_once(kind, request, tmp_path, monkeypatch):
     store = str(tmp_path / "journal.db") if kind == "file" else request.getfixturevalue(kind)
     monkeypatch.setenv("FERRULE_STORE", store)
-    (tools := tmp_path / "tools.py").write_text(TOOLS)
+    monkeypatch.chdir(tmp_path)
+    (tools := tmp_path / "tools.py").write_text(TOOLS + PROCESS)
     async with over_stdio(tools, "--user", "ana") as one, over_stdio(tools, "--user", "ana", mode="legacy") as other:
         assert text(await one.call_tool("process")) == text(await other.call_tool("process"))
         for _ in range(10):
@@ -187,5 +175,5 @@ async def test_two_servers_share_a_store_and_an_approval_is_used_once(kind, requ
             await Runtime().approve(request_id, by="bo")
             repeats = await asyncio.gather(*(each.call_tool("pay", {"amount": 5}) for each in (one, other) * 3))
             assert sorted(map(code, repeats)) == ["approval_pending"] * 5 + ["ok"]
-    assert (tmp_path / "paid").read_text() == "5\n" * 10
+    assert (tmp_path / "paid").read_text() == "5 \n" * 10
     assert [each.action for each in await audit_trail(Runtime().store)].count("approved") == 10

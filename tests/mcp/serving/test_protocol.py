@@ -28,8 +28,7 @@ def many(count):
 
 
 @each_era
-async def test_effects_become_annotations(mode):
-    bank = Bank()
+async def test_effects_become_annotations(mode, bank):
     wipe = tool(bank.note, name="wipe", destructive=True, idempotent=True, trusted=True)
     async with served([*bank.tools, wipe]) as url, connected(url, mode=mode) as client:
         assert client.protocol_version == {"auto": "2026-07-28", "legacy": "2025-11-25"}[mode]
@@ -150,8 +149,7 @@ async def test_a_long_list_comes_in_pages(mode):
     assert len(pages) == 3 and [each.name for page in pages for each in page.tools] == [each.name for each in many(250)]
 
 
-async def test_many_tools_become_a_search_whose_finds_are_judged_as_themselves():
-    bank = Bank()
+async def test_many_tools_become_a_search_whose_finds_are_judged_as_themselves(bank):
     tools = [*many(200), tool(bank.pay, description="Pay a bill."), tool(bank.balance, pinned=True)]
     users = {"bo": {"token_env": "BO", "tools": ["t*"]}}
     async with served(tools, users=users) as url, connected(url) as ana, connected(url, "bo") as bo:
