@@ -1,7 +1,6 @@
 """`ferrule store copy`, and the other commands on what it made."""
 
 import dataclasses
-import sqlite3
 import subprocess
 import sys
 import time
@@ -17,7 +16,7 @@ from ferrule.store.postgres.copy import copy_store
 from ferrule.testing import ScriptedModel, call
 from tests.cli.commands import TOOLS, as_json
 from tests.cluster.relay import Relay
-from tests.store.samples import event, keys, start
+from tests.store.samples import append, event, keys, sqlite, start
 
 pytestmark = pytest.mark.cluster
 
@@ -27,8 +26,7 @@ ODD = "É\0\x01\t\\N\n😀"
 @pytest.fixture
 async def source(tmp_path):
     store = open_store(tmp_path / "store.db")
-    for each in (start("pruned", nonce="n"), start("run", ODD, prompt=ODD), start("pruning")):
-        store.append(each)
+    append(store, start("pruned", nonce="n"), start("run", ODD, prompt=ODD), start("pruning"))
     await store.commit()
     for kind, key in [("request", "open"), ("request", "shut"), ("intent", ODD)]:
         store.append(event(kind, key, expires=2**40, text=ODD, big=2**70))
@@ -127,9 +125,7 @@ async def test_a_source_that_is_in_use_is_refused(source, process, use):
 )
 async def test_an_altered_source_is_refused(source, process, change):
     await source.commit()
-    connection = sqlite3.connect(source.path, isolation_level=None)
-    connection.execute(change)
-    connection.close()
+    sqlite(source.path, change)
     with pytest.raises(TamperedError, match="run 'run'"):
         copy_store(source, target := process())
     assert await target.runs() == []

@@ -19,7 +19,7 @@ from ferrule.store import open_store
 from ferrule.store.postgres.link import Server
 from ferrule.testing import call
 from tests.cluster.holder import payer
-from tests.store.samples import event, keys, sql, start
+from tests.store.samples import append, event, keys, sql, start
 
 pytestmark = pytest.mark.cluster
 
@@ -199,8 +199,7 @@ async def test_a_process_frozen_in_a_transaction_holds_others_up_for_one_term(pr
 async def test_a_run_whose_events_a_failover_lost_is_not_added_to(process, postgres_url):
     store = process()
     release = await store.lease("run")
-    for each in (first := start(), event("note", "lost")):
-        store.append(each)
+    append(store, first := start(), event("note", "lost"))
     await store.commit()
     sql(postgres_url, "DELETE FROM events WHERE position = 2")
     sql(postgres_url, "UPDATE runs SET events = 1, seal = %s", first.seal)

@@ -15,7 +15,7 @@ from ferrule.runtime.leases import take_lease
 from ferrule.store.events import Cached, Quota
 from ferrule.store.postgres import schema
 from tests.cluster.pooler import PROGRAM, pooler
-from tests.store.samples import event, keys, sql, start
+from tests.store.samples import append, event, keys, sql, start
 
 pytestmark = pytest.mark.cluster
 
@@ -169,8 +169,7 @@ asyncio.run(main(open_store()))
 )
 async def test_an_altered_record_shows(process, postgres_url, change):
     store = process()
-    for each in (start(), event("note", "2", n=1), event("note", "3")):
-        store.append(each)
+    append(store, start(), event("note", "2", n=1), event("note", "3"))
     await store.commit()
     sql(postgres_url, change)
     with pytest.raises(TamperedError):

@@ -13,12 +13,10 @@ import pytest
 from ferrule import Agent, Context, Runtime, tool
 from ferrule.testing import ScriptedModel, call
 from tests.durability.processes import KILLED, Child, Signal
+from tests.durability.scenario import look_up
 from tests.durability.world import World
 from tests.helpers import eventually
-
-
-def look_up(ctx: Context) -> str | bool:
-    return ctx.deps.find(ctx.idempotency_key)
+from tests.store.samples import sqlite
 
 
 @tool(effect="irreversible", approval="never", reconcile=look_up)
@@ -30,9 +28,7 @@ IMPATIENT = tool(pay, timeout=0.02)
 
 
 def stored(kind):
-    """Read beside the store, since reading through it would flush it."""
-    with contextlib.closing(sqlite3.connect(os.environ["FERRULE_STORE"])) as connection:
-        return connection.execute("SELECT count(*) FROM events WHERE kind = ?", (kind,)).fetchone()[0]
+    return len(sqlite(os.environ["FERRULE_STORE"], "SELECT id FROM events WHERE kind = ?", kind))
 
 
 async def pay_again(world, way):

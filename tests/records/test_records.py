@@ -1,5 +1,4 @@
 import json
-import sqlite3
 import time
 
 import pytest
@@ -10,6 +9,7 @@ from ferrule.models import Reply, Text, Usage
 from ferrule.store import open_store
 from ferrule.testing import ScriptedModel, call
 from tests.helpers import Bank
+from tests.store.samples import sqlite
 
 
 @pytest.fixture
@@ -24,11 +24,8 @@ def store():
     return store
 
 
-def alter(store, statement):
-    connection = sqlite3.connect(store.path)
-    with connection:
-        assert connection.execute(statement).rowcount
-    connection.close()
+def reset():
+    raise ConnectionResetError
 
 
 def exported(store):
@@ -62,12 +59,12 @@ def test_the_trail_says_who_did_what_why_and_on_whose_approval(store):
 )
 def test_tampering_is_detected(store, statement):
     assert records.verify_sync(store).problems == []
-    alter(store, statement)
+    sqlite(store.path, statement)
     assert records.verify_sync(store).problems != []
 
 
 def test_a_run_with_a_missing_intent_is_not_resumed(store):
-    alter(store, "DELETE FROM events WHERE kind IN ('intent', 'settled', 'result')")
+    sqlite(store.path, "DELETE FROM events WHERE kind IN ('intent', 'settled', 'result')")
     with pytest.raises(TamperedError, match="rent"):
         Agent(ScriptedModel(), Bank().tools).resume_sync("rent")
 
@@ -76,7 +73,7 @@ def test_an_export_shows_what_the_seals_alone_cannot(store):
     lines = exported(store)
     Runtime(Bank().tools).execute_sync([call("balance")])
     assert records.verify_sync(store, lines).problems == []
-    alter(store, "DELETE FROM runs WHERE number >= 3")
+    sqlite(store.path, "DELETE FROM runs WHERE number >= 3")
     assert (records.verify_sync(store).problems, records.verify_sync(store, lines).problems) == (
         [],
         ["The store does not hold run 'bye' as the export has it."],
@@ -97,9 +94,6 @@ def test_an_altered_export_is_detected(store, change):
 
 
 def test_pruning_keeps_whatever_is_pending_or_needed(store, monkeypatch):
-    def reset():
-        raise ConnectionResetError
-
     runtime = Runtime([*Bank().tools, tool(reset, effect="reversible")])
     for run_id, each in {
         "pending": call("pay", amount=1),
@@ -163,20 +157,17 @@ def test_a_pruned_id_that_is_used_again_gives_no_cover():
     records.prune_sync(runtime.store, 0, by="ana")
     runtime.execute_sync([call("balance")], run_id="t")
     lines = exported(runtime.store)
-    alter(runtime.store, "DELETE FROM runs WHERE id = 't'")
+    sqlite(runtime.store.path, "DELETE FROM runs WHERE id = 't'")
     assert records.verify_sync(runtime.store, lines).problems != []
 
 
 def test_one_damaged_run_does_not_hide_the_others_and_none_is_the_anonymous_user(store):
-    alter(store, "UPDATE events SET at = 0 WHERE data LIKE '%Hello.%'")
+    sqlite(store.path, "UPDATE events SET at = 0 WHERE data LIKE '%Hello.%'")
     assert {entry.action for entry in records.audit_trail_sync(store)} == {"call", "approved", "damaged"}
     assert [entry.action for entry in records.audit_trail_sync(store, user=None)] == ["damaged"]
 
 
 def test_a_write_in_doubt_is_counted_and_priced_once():
-    def reset():
-        raise ConnectionResetError
-
     runtime, calls = Runtime([tool(reset, effect="reversible", price=1)]), [call("reset")]
     for _ in range(3):
         runtime.execute_sync(calls)

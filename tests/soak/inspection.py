@@ -1,13 +1,12 @@
 """What a phase left behind, judged by the files that were written outside its store."""
 
-import contextlib
-import sqlite3
 from collections import Counter
 
 from ferrule import Runtime
 from ferrule.records import verify
 from tests.durability.judge import violations
 from tests.durability.world import World
+from tests.store.samples import sqlite
 
 VIOLATIONS = {
     "twice": "Writes that happened twice",
@@ -30,8 +29,7 @@ async def inspect(site, *, may_be_full):
     found += [("raised", text) for text in refusals if not (may_be_full and text.startswith("Cannot write"))]
     counts["Calls refused for lack of room"] = len(refusals)
     found += [("verify", problem) for problem in (await verify(runtime.store)).problems]
-    with contextlib.closing(sqlite3.connect(site.store)) as connection:
-        found += [("verify", line) for (line,) in connection.execute("PRAGMA integrity_check") if line != "ok"]
+    found += [("verify", line) for (line,) in sqlite(site.store, "PRAGMA integrity_check") if line != "ok"]
     for log in sorted(site.worlds.iterdir()):
         world, events = World(site.worlds, log.stem), await runtime.store.events(log.stem)
         found += [(kind, f"{log.stem}: {what}") for kind, what in violations(world, events)]

@@ -1,5 +1,7 @@
 """Events for tests of a store."""
 
+import contextlib
+import sqlite3
 import time
 
 from ferrule.store import Event
@@ -11,6 +13,17 @@ def event(kind, key="", run_id="run", **data):
 
 def start(run_id="run", user=None, **data):
     return event("start", "", run_id, user=user, **data)
+
+
+def append(store, *events):
+    for each in events:
+        store.append(each)
+
+
+def sqlite(path, statement, *values):
+    """The rows of a statement on a store's file. Reading through the store would flush it."""
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(statement, values).fetchall()
 
 
 def sql(url, statement, *values):

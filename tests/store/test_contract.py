@@ -13,7 +13,7 @@ from ferrule.store import RunFilter, open_store
 from ferrule.store.events import ANSWERS, Cached, Quota
 from ferrule.store.tallies import Total
 from ferrule.testing import ScriptedModel, call
-from tests.store.samples import event, keys, sql, start
+from tests.store.samples import append, event, keys, sql, start
 
 questions = pytest.mark.parametrize(("answer", "question"), ANSWERS.items())
 
@@ -55,8 +55,7 @@ async def test_events_come_back_whole_in_order_and_by_run(store):
         event("note", "2", "b"),
         event("note", "3", "a"),
     ]
-    for each in appended:
-        store.append(each)
+    append(store, *appended)
     found = await store.events("a")
     assert found == [appended[0], appended[2], appended[4]]
     assert [each.position for each in found] == [1, 2, 3]
@@ -70,8 +69,7 @@ async def test_an_event_is_stored_as_it_was_when_appended(store):
 
 
 async def test_reading_goes_on_from_a_known_event(store):
-    for each in (start(), second := event("note", "2"), third := event("note", "3")):
-        store.append(each)
+    append(store, start(), second := event("note", "2"), third := event("note", "3"))
     await store.commit()
     assert await store.events("run", 2, second.seal) == [third]
     assert await store.events("run", 3, third.seal) == []
@@ -97,8 +95,7 @@ async def test_any_thread_may_append(store):
 
 
 async def test_an_event_of_no_run_is_dropped(store):
-    for each in (event("note", "stray", "other"), start(), event("note", "1")):
-        store.append(each)
+    append(store, event("note", "stray", "other"), start(), event("note", "1"))
     assert await keys(store) == ["", "1"]
     assert [run.run_id for run in await store.runs()] == ["run"]
 
@@ -123,8 +120,7 @@ async def test_an_answer_needs_its_question(store, question, answer):
 
 
 async def test_claims_are_apart_by_run_and_listed_oldest_first(store):
-    store.append(start("a"))
-    store.append(start("b", user="bo"))
+    append(store, start("a"), start("b", user="bo"))
     asked = [event("request", "1", "b", n=1), event("intent", "1", "a"), event("intent", "1", "b")]
     asked.append(event("request", "2", "a", n=2))
     assert [await store.claim(each) for each in asked] == [True] * 4
@@ -145,8 +141,7 @@ async def test_a_claim_keeps_its_place_even_if_it_is_cancelled(store):
 
 async def test_a_paused_run_is_answered_from_a_decision_until_its_next_status(store):
     for name in "abc":
-        for each in (start(name), event("request", f"{name}1", name), event("request", f"{name}2", name)):
-            store.append(each)
+        append(store, start(name), event("request", f"{name}1", name), event("request", f"{name}2", name))
     for name in "ab":
         store.append(event("status", "", name, status="paused"))
     assert await store.answered() == []
@@ -215,8 +210,7 @@ async def test_a_release_goes_ahead_when_it_is_cancelled(store):
 async def test_runs_are_listed_newest_first_in_pages(store):
     for number in range(5):
         store.append(start(f"run{number}", "ana" if number % 2 else None, prompt=f"Prompt {number}"))
-    store.append(last := event("status", "", "run3", status="done"))
-    store.append(start("own loop"))
+    append(store, last := event("status", "", "run3", status="done"), start("own loop"))
     listed = await store.runs(limit=3)
     assert [(run.number, run.status) for run in listed] == [(6, "open"), (5, "running"), (4, "done")]
     assert (listed[2].run_id, listed[2].title, listed[2].updated) == ("run3", "Prompt 3", last.at)
@@ -237,8 +231,7 @@ async def tally(store, run_id, **fields):
 
 
 async def test_a_search_needs_each_word_somewhere_in_either_case(store):
-    store.append(start("ticket-1", "ana", prompt="Refund 50% of the ÉCLAIRS [é*]"))
-    store.append(start("ticket-2", None, prompt="Refund 500 for my_order! 退款申请"))
+    append(store, start("ticket-1", "ana", prompt="Refund 50% of the ÉCLAIRS [é*]"), start("ticket-2", None, prompt="Refund 500 for my_order! 退款申请"))
     await tally(store, "ticket-2", tools=["send_mail"], terms="A-1043")
     assert await found(store, "refund TICKET") == await found(store, " \0") == ["ticket-2", "ticket-1"]
     for search in ("ana REFUND", "50%", "éclair", "[É*]", "t-1"):
@@ -252,8 +245,7 @@ async def test_a_search_needs_each_word_somewhere_in_either_case(store):
 
 
 async def test_runs_are_filtered_by_status_tool_and_failure(store):
-    for each in (start("a", prompt="A"), start("b", prompt="B"), event("status", "", "b", status="done"), start("c")):
-        store.append(each)
+    append(store, start("a", prompt="A"), start("b", prompt="B"), event("status", "", "b", status="done"), start("c"))
     await tally(store, "a", tools=["get", "put"], failed=["put"])
     await tally(store, "b", tools=["get_all", "put"])
     assert (await found(store, status="done"), await found(store, status="open")) == (["b"], ["c"])
@@ -267,8 +259,7 @@ async def test_runs_are_filtered_by_status_tool_and_failure(store):
 async def test_open_questions_come_in_pages_without_the_expired_and_the_newer(store):
     store.append(start())
     asked = [dataclasses.replace(event("request", str(at), expires=at + 4.0), at=float(at)) for at in range(9, 0, -1)]
-    for each in (*asked, event("decision", "6"), intent := event("intent", "k")):
-        store.append(each)
+    append(store, *asked, event("decision", "6"), intent := event("intent", "k"))
     total, page = await store.waiting("request", until=8, skip=1, limit=1)
     assert (total, page) == (3, [asked[2]])
     assert [each.key for each in (await store.waiting("request", until=8)).events] == ["5", "7", "8"]
@@ -278,8 +269,7 @@ async def test_open_questions_come_in_pages_without_the_expired_and_the_newer(st
 
 async def test_the_version_changes_with_what_is_stored(store):
     versions = [await store.version()]
-    for each in (start(), start("pruning"), event("note", "1")):
-        store.append(each)
+    append(store, start(), start("pruning"), event("note", "1"))
         await store.commit()
         versions.append(await store.version())
     await tally(store, "run")
@@ -317,8 +307,7 @@ async def test_totals_count_each_run_once_until_it_is_deleted(store):
 
 
 async def test_deleting_takes_all_of_a_run_and_leaves_a_note(store):
-    for each in (start(), asked := event("request", "id"), start("pruning")):
-        store.append(each)
+    append(store, start(), asked := event("request", "id"), start("pruning"))
     await store.delete(["run", "absent"], event("note", "why", "pruning"))
     assert await store.events("run") == await store.unanswered("request") == []
     assert (await store.request("id"), await keys(store, "pruning")) == (None, ["", "why"])

@@ -1,7 +1,6 @@
 """A file that is not a sound store of this version is refused in one line, and not changed by a byte."""
 
 import asyncio
-import contextlib
 import random
 import sqlite3
 
@@ -13,7 +12,7 @@ from ferrule.store import open_store
 from ferrule.testing import call
 from tests.cli.commands import ferrule
 from tests.durability.processes import Child
-from tests.store.samples import event, start
+from tests.store.samples import event, sqlite, start
 
 PAY = call("pay", to="the-right-account")
 PAGE = 4096
@@ -61,19 +60,12 @@ def refusal(path, use=lambda runtime: runtime.execute_sync(PAY, run_id="run")):
     return str(raised.value)
 
 
-def alter(path, *statements):
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        for statement in statements:
-            connection.execute(statement)
-
-
-def die_after(path, *statements):
-    """Leaves them in the log, which SQLite moves into the file as the next connection closes."""
+def die_after(path, statement):
+    """Leaves its change in the log, which SQLite moves into the file as the next connection closes."""
 
     def run():
         run.connection = sqlite3.connect(path, isolation_level=None)
-        for statement in ("PRAGMA journal_mode = WAL", *statements):
-            run.connection.execute(statement)
+        run.connection.executescript(f"PRAGMA journal_mode = WAL; {statement}")
 
     Child(run).result()
     assert contents(path)[1]
@@ -104,8 +96,7 @@ def test_flipped_bytes_in_a_request(path, sound, size, flip):
 @pytest.mark.parametrize("table", ["sqlite_autoindex_runs_1", "runs", "events"])
 def test_a_wrecked_page(path, sound, size, table):
     path.write_bytes(sound[size])
-    with contextlib.closing(sqlite3.connect(path)) as connection:
-        (page,) = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()
+    [(page,)] = sqlite(path, "SELECT rootpage FROM sqlite_master WHERE name = ?", table)
     with path.open("r+b") as file:
         file.seek((page - 1) * PAGE)
         file.write(b"\xff" * 16)
@@ -136,13 +127,13 @@ def test_no_flipped_byte_changes_what_a_run_is_read_as(path, sound):
     assert refused
 
 
-@pytest.mark.parametrize("change", [alter, die_after], ids=["closed", "with-a-log"])
+@pytest.mark.parametrize("change", [sqlite, die_after], ids=["closed", "with-a-log"])
 def test_another_programs_database(path, change):
-    change(path, "CREATE TABLE runs (id)", "INSERT INTO runs VALUES (1)")
+    change(path, "CREATE TABLE runs AS SELECT 1 AS id")
     assert "another program's database" in refusal(path)
 
 
-@pytest.mark.parametrize("change", [alter, die_after], ids=["closed", "with-a-log"])
+@pytest.mark.parametrize("change", [sqlite, die_after], ids=["closed", "with-a-log"])
 @pytest.mark.parametrize("version", [1, 3])
 def test_a_store_from_another_version(path, sound, change, version):
     path.write_bytes(sound["small"])

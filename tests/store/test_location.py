@@ -15,7 +15,7 @@ from ferrule.records import verify
 from ferrule.store import open_store
 from ferrule.testing import call
 from tests.durability.processes import Child
-from tests.store.samples import event, keys, start
+from tests.store.samples import append, event, keys, start
 
 FIX = 'Set store= or FERRULE_STORE to a file on a writable disk with room, or to "memory".'
 NOBODY = 65534
@@ -109,8 +109,7 @@ def test_of_what_a_full_disk_refused_only_the_end_of_a_stored_write_is_kept(path
         limit_files(1)
         with pytest.raises(StoreError):
             await store.claim(refused := event("intent", "refused"))
-        for each in (event("settled", "stored"), event("settled", "refused"), event("result", "1")):
-            store.append(each)
+        append(store, event("settled", "stored"), event("settled", "refused"), event("result", "1"))
         with pytest.raises(StoreError):
             await release()
         limit_files(resource.RLIM_INFINITY)

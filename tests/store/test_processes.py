@@ -23,7 +23,6 @@ async def add_run(location, run_id):
     store = open_store(location)
     store.append(start(run_id))
     assert await store.claim(event("intent", "k", run_id))
-    return store
 
 
 async def run_ids(location):
@@ -33,12 +32,9 @@ async def run_ids(location):
 
 
 async def test_several_processes_can_create_one_store_at_once(tmp_path):
-    async def create(path, run_id):
-        await add_run(path, run_id)
-
     for attempt in range(6):
         path = tmp_path / str(attempt) / ".ferrule" / "journal.db"
-        together(*[functools.partial(create, path, run_id) for run_id in "abcdef"])
+        together(*[functools.partial(add_run, path, run_id) for run_id in "abcdef"])
         assert await run_ids(path) == list("abcdef")
 
 
@@ -54,7 +50,7 @@ async def test_what_was_committed_survives_a_kill(path):
 
 @pytest.mark.parametrize("in_memory", [False, True], ids=["file", "memory"])
 async def test_a_forked_child_has_the_store_but_not_its_parents_buffer(path, in_memory):
-    store = await add_run("memory" if in_memory else path, "run")
+    await add_run(store := open_store("memory" if in_memory else path), "run")
     store.append(event("note", "parent"))
 
     async def child():
@@ -67,20 +63,18 @@ async def test_a_forked_child_has_the_store_but_not_its_parents_buffer(path, in_
 
 
 async def test_a_fork_in_the_midst_of_writing_is_safe(path):
-    store, stop, written = await add_run(path, "run"), threading.Event(), []
+    store, stop, written = open_store(path), threading.Event(), []
+    await add_run(store, "run")
 
     def write():
         while not stop.is_set():
             run_sync(store.claim(event("intent", str(len(written)))))
             written.append(str(len(written)))
 
-    async def child(number):
-        await add_run(path, f"child{number}")
-
     (thread := threading.Thread(target=write)).start()
     try:
         for number in range(15):
-            Child(child, number).result()
+            Child(add_run, path, f"child{number}").result()
     finally:
         stop.set()
         thread.join()
@@ -91,14 +85,14 @@ def test_a_child_that_outlives_its_parent_loses_nothing_and_holds_none_of_its_le
     opened, parent_gone, written = Signal(), Signal(), Signal()
 
     async def child():
-        store = await add_run(path, "early")
+        await add_run(store := open_store(path), "early")
         opened.send()
         parent_gone.wait()
         await add_run(store, "late" if await store.lease("run") else "still leased")
         written.send()
 
     async def parent():
-        store = await add_run(path, "run")
+        await add_run(store := open_store(path), "run")
         held = await store.lease("run")
         Child(child)
         opened.wait()
@@ -117,7 +111,7 @@ async def test_a_tool_that_reads_every_file_of_the_project_drops_no_lock(path):
         lines = f"from ferrule.store import open_store; import asyncio; store = open_store({str(path)!r}); {program}"
         return subprocess.run([sys.executable, "-c", lines], capture_output=True, text=True, check=True).stdout
 
-    store = await add_run(path, "run")
+    await add_run(store := open_store(path), "run")
     release = await store.lease("run")
     for file in path.parent.iterdir():
         file.read_bytes()

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gc
-import sqlite3
 from pathlib import Path
 
 import pytest
@@ -19,6 +18,7 @@ from ferrule.store import sqlite_journal
 from tests.cli.commands import TOOLS
 from tests.helpers import Bank, until
 from tests.mcp.serving.served import code, over_stdio, request_in, text
+from tests.store.samples import sqlite
 
 
 @pytest.fixture
@@ -138,9 +138,8 @@ async def test_writes_side_by_side_are_synced_before_they_start_and_stored_when_
         insert(connection, entries)
 
     def stored(number):
-        with contextlib.closing(sqlite3.connect(path)) as database:
-            query = "SELECT kind FROM events WHERE data LIKE ? ORDER BY id"
-            return [kind for (kind,) in database.execute(query, (f"%mark-{number}-%",))]
+        query = "SELECT kind FROM events WHERE data LIKE ? ORDER BY id"
+        return [kind for (kind,) in sqlite(path, query, f"%mark-{number}-%")]
 
     @tool(effect="reversible")
     async def keep(mark: str, number: int) -> str:
