@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from tests.cluster.temporal import Temporal
+from tests.temporal.support import Shop
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +27,8 @@ def queue(temporal_server, monkeypatch):
     for name, value in temporal_server.settings.items():
         monkeypatch.setenv(name, value)
     return uuid.uuid4().hex
+
+
+@pytest.fixture
+def shop():
+    return Shop()

@@ -8,6 +8,7 @@ import functools
 from ferrule import Agent, Context, tool
 from ferrule.runtime.brake import is_braking
 from ferrule.temporal import Client, Worker
+from ferrule.temporal.workflow import workflow_id
 from ferrule.testing import ScriptedModel
 from tests import helpers
 
@@ -28,21 +29,20 @@ async def serving(agents, queue, **options):
         await task
 
 
+async def workflow(server, run_id):
+    return (await server.connect()).get_workflow_handle(workflow_id(run_id))
+
+
 async def history(server, run_id):
-    handle = (await server.connect()).get_workflow_handle(f"ferrule/{run_id}")
-    return (await handle.fetch_history()).events
-
-
-async def workflow_status(server, run_id):
-    return (await (await server.connect()).get_workflow_handle(f"ferrule/{run_id}").describe()).status.name
+    return (await (await workflow(server, run_id)).fetch_history()).events
 
 
 async def ends_as(server, run_id):
-    async def has_ended():
-        return await workflow_status(server, run_id) != "RUNNING"
-
-    await until(has_ended)
-    return await workflow_status(server, run_id)
+    handle = await workflow(server, run_id)
+    async with asyncio.timeout(PATIENCE):
+        while (status := (await handle.describe()).status.name) == "RUNNING":
+            await asyncio.sleep(0.01)
+    return status
 
 
 class Shop:

@@ -13,7 +13,7 @@ from ferrule.policy import Guardrail
 from ferrule.temporal import Client, Worker
 from ferrule.testing import ScriptedModel, call
 from tests.helpers import Listed
-from tests.temporal.support import Shop, ends_as, history, serving, until
+from tests.temporal.support import Shop, ends_as, history, serving, until, workflow
 
 pytestmark = pytest.mark.cluster
 
@@ -61,8 +61,7 @@ async def test_one_id_started_many_times_is_one_run(queue):
     assert shop.log == ["tea"]
 
 
-async def test_a_paused_run_holds_no_worker_and_each_answer_wakes_it(queue):
-    shop = Shop()
+async def test_a_paused_run_holds_no_worker_and_each_answer_wakes_it(queue, shop):
     agent = shop.agent(call("look"), [call("pay", amount=1), call("pay", amount=2)], "Done.")
     async with serving(agent, queue, concurrency=1) as client:
         paused = await client.run("Go.")
@@ -81,8 +80,7 @@ async def test_a_paused_run_holds_no_worker_and_each_answer_wakes_it(queue):
     assert [outcome.code for outcome in result.outcomes] == [None, None, "denied"] and shop.log == [1]
 
 
-async def test_a_later_request_may_be_answered_first(queue):
-    shop = Shop()
+async def test_a_later_request_may_be_answered_first(queue, shop):
     async with serving(shop.agent([call("pay", amount=1), call("pay", amount=2)], "Done."), queue) as client:
         paused = await client.run("Go.")
         first, second = paused.pending
@@ -92,8 +90,7 @@ async def test_a_later_request_may_be_answered_first(queue):
         assert (await client.result(paused.run_id)).output == "Done." and shop.log == [1, 2]
 
 
-async def test_a_request_from_a_sub_agent_pauses_and_wakes_the_run(queue):
-    shop = Shop()
+async def test_a_request_from_a_sub_agent_pauses_and_wakes_the_run(queue, shop):
     cashier = shop.agent(call("pay", amount=1), "Paid.", name="cashier")
     agent = Agent(ScriptedModel(call("cashier", task="Go."), "Done."), [cashier])
     async with serving(agent, queue) as client:
@@ -103,11 +100,10 @@ async def test_a_request_from_a_sub_agent_pauses_and_wakes_the_run(queue):
         assert (await client.result(paused.run_id)).output == "Done." and shop.log == [1]
 
 
-async def test_an_answer_that_lands_just_before_the_pause_is_not_lost(queue):
+async def test_an_answer_that_lands_just_before_the_pause_is_not_lost(queue, shop):
     async def approve_at_once(request):
         await agent.runtime.approve(request.id, by="bo")
 
-    shop = Shop()
     agent = shop.agent(call("pay", amount=1), "Done.", notify=approve_at_once)
     async with serving(agent, queue) as client:
         assert (await client.run("Go.")).output == "Done."
@@ -152,8 +148,7 @@ async def test_after_continues_the_conversation_and_ends_the_run_that_was_paused
     assert (await client.result(paused.run_id)).reason == "continued" and not await agent.runtime.pending()
 
 
-async def test_a_cancel_lets_a_write_end_and_starts_no_other(queue, temporal_server):
-    shop = Shop()
+async def test_a_cancel_lets_a_write_end_and_starts_no_other(queue, temporal_server, shop):
     agent = shop.agent([call("reserve", item="tea", slowly=True), call("reserve", item="jam")], "Done.")
     client = Client(agent, queue=queue, failover=5)
     async with serving(agent, queue):
@@ -169,8 +164,7 @@ async def test_a_cancel_lets_a_write_end_and_starts_no_other(queue, temporal_ser
     assert [outcome.code or outcome.status for outcome in result.outcomes] == ["ok", "not_run"]
 
 
-async def test_a_cancel_needs_no_worker_and_withdraws_what_was_asked_or_approved(queue, temporal_server):
-    shop = Shop()
+async def test_a_cancel_needs_no_worker_and_withdraws_what_was_asked_or_approved(queue, temporal_server, shop):
     agent = shop.agent([call("pay", amount=1), call("pay", amount=2)], "Done.")
     async with serving(agent, queue) as client:
         paused = await client.run("Go.")
@@ -187,7 +181,7 @@ async def test_temporals_own_cancel_ends_a_paused_run(queue, temporal_server):
     agent = Shop().agent(call("pay", amount=1), "Done.")
     async with serving(agent, queue) as client:
         run_id = (await client.run("Go.")).run_id
-        await (await temporal_server.connect()).get_workflow_handle(f"ferrule/{run_id}").cancel()
+        await (await workflow(temporal_server, run_id)).cancel()
         assert (await client.result(run_id, past_pauses=True)).reason == "cancelled"
     assert not await agent.runtime.pending()
 
@@ -196,7 +190,7 @@ async def test_a_run_whose_workflow_was_terminated_says_so_and_can_be_resumed(qu
     agent = Shop().agent("Done.")
     client = Client(agent, queue=queue)
     run_id = await client.start("Go.")
-    await (await temporal_server.connect()).get_workflow_handle(f"ferrule/{run_id}").terminate()
+    await (await workflow(temporal_server, run_id)).terminate()
     with pytest.raises(RunError, match="no open workflow"):
         await client.result(run_id)
     async with serving(agent, queue):
@@ -234,7 +228,7 @@ async def test_a_toolsets_server_is_waited_for_and_the_client_says_so(queue, mon
     monkeypatch.setattr("ferrule.temporal.following._PATIENCE_SECONDS", 0.05)
     agent = Shop().agent("Done.", more=[server := Listed(is_down=True)])
     async with serving(agent, queue) as client:
-        run_id = await (client := client).start("Go.")
+        run_id = await client.start("Go.")
         await until(lambda: "will be tried again. It exited." in caplog.text)
         waiting = asyncio.create_task(client.result(run_id))
         await until(lambda: "It is being tried again after ServerError" in caplog.text)

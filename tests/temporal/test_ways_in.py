@@ -7,7 +7,7 @@ import pytest
 
 from ferrule.testing import call
 from tests.console import support as console
-from tests.temporal.support import Shop, serving
+from tests.temporal.support import serving
 from tests.test_docs import REFUND, ROOT, replies
 
 pytestmark = pytest.mark.cluster
@@ -23,8 +23,7 @@ async def test_the_manuals_client(queue, server):
         assert await asyncio.to_thread(page["approve"], "ticket-81", said.split()[-1]) == "Done."
 
 
-async def test_an_approval_in_the_console_wakes_the_run(queue, postgres_url):
-    shop = Shop()
+async def test_an_approval_in_the_console_wakes_the_run(queue, postgres_url, shop):
     agent = shop.agent(call("pay", amount=1), "Done.", store=postgres_url)
     async with serving(agent, queue) as client:
         paused = await client.run("Go.")
