@@ -117,6 +117,20 @@ def test_pruning_keeps_whatever_is_pending_or_needed(store, monkeypatch):
     assert runtime.execute_sync([call("balance")], run_id="own loop")[0].key == "0.0"
 
 
+async def test_pruning_lets_go_of_the_runs_that_it_keeps_as_it_goes(bank, monkeypatch):
+    async def reading(run_id, *place):
+        if run_id == "first":
+            await (await store.lease("last"))()
+        return await events(run_id, *place)
+
+    runtime = Runtime(bank.tools)
+    for run_id in ("first", *map(str, range(200)), "last"):
+        await runtime.execute([call("pay", amount=1)], run_id=run_id, user=run_id)
+    store, events = runtime.store, runtime.store.events
+    monkeypatch.setattr(store, "events", reading)
+    assert len((await records.prune(store, 0, by="ana")).kept) == 202
+
+
 def test_costs_add_up_in_every_grouping_and_an_unknown_price_is_not_zero():
     def reply(model, *parts):
         return Reply(list(parts), usage=Usage(1_000_000, 0), model=model, provider="openai-chat@api.openai.com")

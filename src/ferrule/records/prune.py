@@ -76,7 +76,7 @@ async def prune(store: Store, older_than: float, *, by: str, dry_run: bool = Fal
             else:
                 doomed[str(summary.number)] = summary.run_id
                 nonces.append(journal.start["nonce"])
-            if len(doomed) >= _AT_ONCE:
+            if len(releases) >= _AT_ONCE:  # Those that stay count too, or they could not go on until the end.
                 await delete()
         await delete()
     finally:
