@@ -96,6 +96,6 @@ def at_terminal(*arguments, columns=100):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, columns))
     environment = os.environ | {"TERM": "xterm", "COLUMNS": str(columns)}
-    with open(ours, "rb"), running(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
+    with os.fdopen(ours), running(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
         yield Terminal(process, ours)

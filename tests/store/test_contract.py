@@ -231,7 +231,8 @@ async def tally(store, run_id, **fields):
 
 
 async def test_a_search_needs_each_word_somewhere_in_either_case(store):
-    append(store, start("ticket-1", "ana", prompt="Refund 50% of the ÉCLAIRS [é*]"), start("ticket-2", None, prompt="Refund 500 for my_order! 退款申请"))
+    store.append(start("ticket-1", "ana", prompt="Refund 50% of the ÉCLAIRS [é*]"))
+    store.append(start("ticket-2", None, prompt="Refund 500 for my_order! 退款申请"))
     await tally(store, "ticket-2", tools=["send_mail"], terms="A-1043")
     assert await found(store, "refund TICKET") == await found(store, " \0") == ["ticket-2", "ticket-1"]
     for search in ("ana REFUND", "50%", "éclair", "[É*]", "t-1"):
@@ -269,7 +270,8 @@ async def test_open_questions_come_in_pages_without_the_expired_and_the_newer(st
 
 async def test_the_version_changes_with_what_is_stored(store):
     versions = [await store.version()]
-    append(store, start(), start("pruning"), event("note", "1"))
+    for each in (start(), start("pruning"), event("note", "1")):
+        store.append(each)
         await store.commit()
         versions.append(await store.version())
     await tally(store, "run")
