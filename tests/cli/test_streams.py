@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.cli.commands import RUN, as_json, ferrule
+from tests.cli.commands import RUN, TOOLS, as_json, ferrule
 from tests.loopback import chat_reply
 
 READS = "@ferrule.tool(effect='read')\n"
@@ -67,6 +67,13 @@ def test_a_tools_file_has_real_streams(project, statement):
     )
     done = ferrule("tools", "call", "tools.py", "f")
     assert done.stdout == "ok\n" and done.stderr.count("é\\x1b[2J") == 2
+
+
+@pytest.mark.parametrize("words", ["tools.py", "schemas tools.py", "search tools.py look", "call tools.py look key=a"])
+def test_what_a_toolset_prints_stays_out_of_the_result(project, words):
+    toolset = "class Chatty:\n    async def list_tools(self): print('listing'); return [look]\ntools = [Chatty()]"
+    (project / "tools.py").write_text(TOOLS + toolset)
+    assert as_json("tools", *words.split())
 
 
 def test_a_million_lines_are_printed_whole(project):

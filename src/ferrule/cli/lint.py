@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from ferrule.bridge import run_sync
+from ferrule.cli.aside import prints_set_aside
 from ferrule.cli.loading import holds_definitions, lists_servers, load_runtime
 from ferrule.cli.options import json_option, tools_file
 from ferrule.cli.terminal import counted, line, print_json, say
@@ -33,6 +34,7 @@ _COSTLIEST = 10
 @click.option("--dialect", "dialects", multiple=True, help="Check this provider's format alone, and in full.")
 @click.option("--tokens", "lists_all", is_flag=True, help="List every tool's cost, and not only the ten highest.")
 @json_option
+@prints_set_aside()
 def lint(file: Path, ignore: tuple[str, ...], dialects: tuple[str, ...], lists_all: bool, as_json: bool) -> None:
     """Find what would make a model misuse the tools in FILE: Python, JSON, JSON Lines or a list of MCP servers.
 
@@ -75,8 +77,7 @@ def _definitions_of_servers(file: Path) -> Sequence[Lintable]:
 
 def _shown(text: str, length: int = 100) -> str:
     """On one line, so that a name cannot pass for a finding, and with nothing hidden."""
-    text = line(text, length)
-    return text if text.isascii() else exposed(text)
+    return exposed(line(text, length))
 
 
 def _print_findings(report: Report, lines: dict[str, int]) -> None:

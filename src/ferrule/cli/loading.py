@@ -85,6 +85,7 @@ def load_defined_tools(path: Path) -> Sequence[Tool[..., Any]]:
     return list(tools.values())
 
 
+@prints_set_aside()
 def tools_in(path: Path) -> list[Tool[..., Any]]:
     """A definition has no code to run, so it counts as a read unless it says otherwise."""
     if not holds_definitions(path):

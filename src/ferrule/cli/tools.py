@@ -11,6 +11,7 @@ import jiter
 
 from ferrule import Agent, Tool
 from ferrule.bridge import run_sync
+from ferrule.cli.aside import prints_set_aside
 from ferrule.cli.asking import ask, say_how_to_answer
 from ferrule.cli.loading import holds_definitions, load, load_defined_tools, load_runtime, warnings_said
 from ferrule.cli.options import FileFirstGroup, assignments, json_option, store_option, tools_file, user_option
@@ -31,6 +32,7 @@ def tools() -> None:
 @tools.command("list")
 @tools_file
 @json_option
+@prints_set_aside()
 def list_(file: Path, as_json: bool) -> None:
     """List the tools in FILE."""
     found = load_runtime(file).tools
@@ -62,6 +64,7 @@ def _summary(tool: Tool[..., Any]) -> str:
 @click.argument("query", nargs=-1, required=True)
 @click.option("-k", "--top", type=click.IntRange(1), default=5, show_default=True, help="How many tools to show.")
 @json_option
+@prints_set_aside()
 def search(file: Path, query: tuple[str, ...], top: int, as_json: bool) -> None:
     """Rank the tools in FILE for a request.
 
@@ -93,6 +96,7 @@ def _index_of(file: Path) -> ToolIndex:
 @click.option("--dialect", default="openai-chat", show_default=True, help="The provider's format.")
 @user_option
 @json_option
+@prints_set_aside()
 def schemas(file: Path, dialect: str, user: str, as_json: bool) -> None:
     """Print the definitions that a provider is sent. They are always JSON."""
     print_json(load_runtime(file).schemas(dialect, user=user))
@@ -115,7 +119,8 @@ def call(file: Path, name: str, arguments: tuple[str, ...], run_id: str | None, 
     if len(arguments) == 1 and arguments[0].lstrip().startswith("{"):
         text = arguments[0]
     else:
-        schema = next((tool.parameters for tool in runtime.tools if tool.name == name), {})
+        with prints_set_aside():
+            schema = next((tool.parameters for tool in runtime.tools if tool.name == name), {})
         text = jiter.to_json(assignments(arguments, schema)).decode()
     while True:
         with watching() as watcher:
