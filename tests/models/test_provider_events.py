@@ -82,10 +82,11 @@ async def test_a_server_tool_call_that_got_no_result_is_left_out(anthropic):
 @pytest.mark.parametrize("arguments", ["", '{"table": "tm"}'])
 @pytest.mark.parametrize("stop", [None, "steered"])
 async def test_a_responses_call_that_is_incomplete_does_not_run(arguments, stop):
-    body = RESPONSES.whole(Call("purge", arguments), stop=stop)
-    body["output"][0]["status"] = "incomplete"
+    body = RESPONSES.whole(Call("purge", '{"table": "a"}', "a"), Call("purge", arguments, "b"), stop=stop)
+    body["output"][1]["status"] = "incomplete"
     purge = tool(lambda table="ALL": table, name="purge", effect="reversible", approval="never")
-    assert [outcome.code for outcome in await Runtime([purge]).execute(body)] == ["cut_off"]
+    for given in (body, body["output"]):
+        assert [outcome.code for outcome in await Runtime([purge], store="memory").execute(given)] == ["cut_off"] * 2
 
 
 def test_a_completed_event_may_hold_an_incomplete_response():

@@ -267,11 +267,6 @@ async def test_calls_of_geminis_older_api_are_not_passed_over():
         await Runtime([weather]).execute([Part.from_function_call(name="weather", args={"city": "Oslo"})])
 
 
-async def test_an_incomplete_responses_item_does_not_run():
-    item = {"type": "function_call", "call_id": "a", "name": "photo", "arguments": "", "status": "incomplete"}
-    assert (await Runtime([photo]).execute([item]))[0].code == "cut_off"
-
-
 async def test_the_oracles_refuse_unknown_keys(provider, wire):
     body = await provider.sent()
     for place in (body, body[wire.history_key][0]):

@@ -27,7 +27,7 @@ _BEDROCK_CONTENT = frozenset({"text", "reasoningContent", "citationsContent", "i
 def read_calls(items: Any) -> tuple[list[ToolCall], Finish]:
     """The calls in a whole response, or among a list in which text and reasoning are passed over.
 
-    Only a whole response says whether the model got to finish.
+    Only a whole response, or a Responses item, says whether the model got to finish.
     """
     finish: Finish = "stop"
     if items is None:
@@ -39,7 +39,10 @@ def read_calls(items: Any) -> tuple[list[ToolCall], Finish]:
         items, finish = (reply.calls, reply.finish) if reply else ([body], finish)
     calls = []
     for item in items:
-        call = item if isinstance(item, ToolCall) else _read_call(_as_dict(item))
+        if isinstance(item, ToolCall):
+            call: ToolCall | None = item
+        elif (call := _read_call(fields := _as_dict(item))) and fields.get("status") in ("incomplete", "in_progress"):
+            call.arguments, finish = "{", "length"  # A provider may close arguments that it has cut short.
         if call is not None:
             calls.append(ToolCall(encodable(str(call.id)), encodable(str(call.name)), _ascii_safe(call.arguments)))
     return calls, finish
@@ -80,9 +83,7 @@ def _read_call(item: Json) -> ToolCall | None:
     if kind == "tool_use":  # Anthropic
         return _call(item.get("id"), item.get("name"), item.get("input"))
     if kind == "function_call":  # In Responses, `id` names the item. In Gemini it names the call.
-        is_cut_off = item.get("status") in ("incomplete", "in_progress") and not item.get("arguments")
-        arguments = "{" if is_cut_off else item.get("arguments")
-        return _call(item.get("call_id") or item.get("id"), item.get("name"), arguments)
+        return _call(item.get("call_id") or item.get("id"), item.get("name"), item.get("arguments"))
     if isinstance(use := item.get("toolUse"), dict) and use.get("type") != "server_tool_use":  # Bedrock
         return _call(use.get("toolUseId"), use.get("name"), use.get("input"))
     if "name" in item and "type" not in item and item.keys() <= {"id", "name", "arguments"}:
