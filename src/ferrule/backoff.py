@@ -16,10 +16,11 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     """The wait that a response asks for, in seconds."""
     from email.utils import parsedate_to_datetime
 
+    headers = {name.lower(): value for name, value in headers.items()}
     try:
         if milliseconds := headers.get("retry-after-ms"):
             return max(0.0, float(milliseconds) / 1000)
-        if not (hint := headers.get("Retry-After")):
+        if not (hint := headers.get("retry-after")):
             return None
         if hint[0].isdigit():
             return float(hint)

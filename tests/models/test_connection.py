@@ -1,16 +1,18 @@
 import asyncio
+import contextvars
 import gzip
 import os
 import ssl
 import sys
+import threading
 
 import pytest
 import trustme
 
-from ferrule import Agent
+from ferrule import Agent, tool
 from ferrule.errors import ModelError, UsageError
 from ferrule.models import HostedModel
-from tests.loopback import Loopback, Response, chat_reply
+from tests.loopback import Loopback, Response, chat_call, chat_end, chat_reply
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +50,22 @@ async def test_a_reply_that_fills_the_buffer_is_read_to_its_end(server, is_compr
     assert len(await ask()) == 8_000_000
 
 
+async def test_a_read_that_starts_early_has_the_context_of_its_own_run(server):
+    tenant, started = contextvars.ContextVar("tenant"), threading.Semaphore(0)
+
+    @tool(effect="read")
+    async def whose() -> str:
+        started.release()
+        return tenant.get()
+
+    for name in ("ana", "bo"):
+        tenant.set(name)
+        server.script(Response([chat_call(0, "whose", {}), lambda: started.acquire(timeout=5), chat_end()]))
+        server.script(chat_reply("Done."))
+        assert (await Agent("openai-chat:m", [whose]).run("Whose?")).outcomes[0].value == name
+    assert len({request.client_port for request in server.requests}) == 1
+
+
 async def test_a_header_cannot_add_another(server):
     with pytest.raises(UsageError, match="line break"):
         await ask(headers={"X-Team": "a\r\nX-Admin: yes"})
@@ -63,8 +81,13 @@ async def serve(handle):
     ("head", "expected"),
     [
         (b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\n", "Old."),
-        (b"SSH-2.0\r\n\r\n", "connection was lost"),
-        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "connection was lost"),
+        (b"SSH-2.0\r\n\r\n", "is not HTTP"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "is not HTTP"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n", "closed before the response ended"),
+        (b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", "malformed"),
+        (b"HTTP/1.1 502 \r\nContent-Length: 0\r\n\r\nHTTP/1.1 200 OK\r\n\r\n", "Bad Gateway"),
+        pytest.param(b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2**21, "no content", id="an endless header"),
+        pytest.param(b"HTTP/1.1 100 Continue\r\n\r\n" * 2**16, "no content", id="endless hints"),
     ],
 )
 async def test_servers_that_speak_oddly(head, expected):

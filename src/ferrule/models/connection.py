@@ -1,7 +1,7 @@
 """One POST on a pooled connection.
 
-aiohttp does the pooling, DNS, TLS, proxies, parsing and decompression. Its `ClientSession` is left out: redirects,
-cookies and rebuilding the same request each time took a quarter of a turn.
+aiohttp does the pooling, DNS, TLS and proxies. Its `ClientSession` is left out: redirects, cookies and rebuilding the
+same request each time took a quarter of a turn.
 """
 
 from __future__ import annotations
@@ -9,15 +9,15 @@ from __future__ import annotations
 import asyncio
 import functools
 import urllib.request
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from typing import Any, TypeVar
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import HttpProcessingError, RawResponseMessage
 from yarl import URL
 
 from ferrule.errors import UsageError
+from ferrule.models.response import Response
 
 T = TypeVar("T")
 
@@ -27,16 +27,19 @@ _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = 
 
 
 class _Protocol(ResponseHandler):
-    def set_exception(self, exc: Any, *cause: Any) -> None:
-        """aiohttp's parser tells the body nothing of a broken chunk, so its reader would wait until the timeout."""
-        super().set_exception(exc, *cause)
-        if isinstance(exc, HttpProcessingError) and (body := self._payload) and not body.is_eof():
-            self._loop.call_soon(body.set_exception, exc)  # By then, a reader that a chunk's end woke waits again.
+    response: Response[Any] | None = None
+    """With none, aiohttp reads what comes, such as a proxy's answer to CONNECT."""
 
-    def resume_reading(self, resume_parser: bool = True) -> None:
-        """aiohttp calls this, and so its parser, for each chunk that is read. With no pause there is nothing to do."""
-        if getattr(self, "_reading_paused", True):
-            super().resume_reading(resume_parser)
+    def data_received(self, data: bytes) -> None:
+        if self.response:
+            self.response.context.run(self.response.receive, data)
+        else:
+            super().data_received(data)
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        if self.response:
+            self.response.context.run(self.response.receive, b"")
+        super().connection_lost(exc)
 
 
 async def _hold_pool(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[aiohttp.BaseConnector, None]:
@@ -57,35 +60,30 @@ class Route:
         self._request: aiohttp.ClientRequest | None = None
         self._head: tuple[Mapping[str, str] | None, bytes] = (None, b"")
 
-    async def post(
-        self,
-        body: bytes,
-        headers: Mapping[str, str],
-        read: Callable[[RawResponseMessage, aiohttp.StreamReader], Awaitable[T]],
-    ) -> T:
+    async def post(self, body: bytes, headers: Mapping[str, str], response: Response[T]) -> T:
         loop = asyncio.get_running_loop()
         if loop not in _pools:
             holder = _hold_pool(loop)
             _pools[loop] = (await anext(holder), holder)
         request = self._request = self._request or self._template(loop)
         connection = await _pools[loop][0].connect(request, [], _CONNECTING)
+        protocol: Any = connection.protocol
         try:
-            if (protocol := connection.protocol) is None or protocol.transport is None:
+            if protocol.transport is None:
                 raise aiohttp.ServerDisconnectedError
             known, head = self._head
             if headers is not known:
                 self._head = (headers, head := _head(request, headers))
-            protocol.set_response_params(read_until_eof=True)
+            protocol.response = response
             protocol.transport.write(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body))
-            response, content = await protocol.read()
-            while response.code < 200:
-                response, content = await protocol.read()
-            result = await read(response, content)
-        except BaseException:
-            connection.close()
-            raise
-        connection.release()
-        return result
+            return await response.result
+        finally:
+            protocol.response = None
+            response.close()
+            if response.is_reusable:
+                connection.release()
+            else:
+                connection.close()
 
     def _template(self, loop: asyncio.AbstractEventLoop) -> aiohttp.ClientRequest:
         """Never sent. It tells the pool where to connect, and supplies the standard headers."""
@@ -99,6 +97,7 @@ class Route:
 
 def _head(request: aiohttp.ClientRequest, headers: Mapping[str, str]) -> bytes:
     merged = request.headers.copy()
+    merged["Accept-Encoding"] = "gzip"
     merged.update(headers)
     merged.popall("Content-Length", None)
     target = request.url if request.proxy and not request.is_ssl() else request.url.raw_path_qs

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import functools
+import http.client
+import zlib
 from collections.abc import Mapping
 
 import aiohttp
 import jiter
-from aiohttp.http import HttpProcessingError, RawResponseMessage
 from yarl import URL
 
 from ferrule.backoff import retry_after
@@ -17,10 +17,11 @@ from ferrule.errors import ModelError
 from ferrule.models.connection import Route
 from ferrule.models.faults import provider_error
 from ferrule.models.messages import Reply
+from ferrule.models.response import BrokenResponse, Response
 from ferrule.models.stream import Reader
 
 _ERROR_BYTES = 65_536
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, zlib.error)
 
 
 class Endpoint:
@@ -31,10 +32,10 @@ class Endpoint:
         self._timeout, self._max_bytes = timeout, max_bytes
 
     async def post(self, body: bytes, headers: Mapping[str, str], reader: Reader) -> Reply:
-        deadline = asyncio.timeout(self._timeout)
+        answer, deadline = _Answer(reader, self._max_bytes), asyncio.timeout(self._timeout)
         try:
             async with deadline:
-                return await self._route.post(body, headers, functools.partial(self._read, reader))
+                return await self._route.post(body, headers, answer)
         except aiohttp.ClientSSLError as error:
             raise ModelError(f"TLS failed ({error.os_error}). Check the address, or set SSL_CERT_FILE") from error
         except (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError):
@@ -42,56 +43,71 @@ class Endpoint:
             raise ModelError(
                 "the proxy did not let it through. Check HTTPS_PROXY and NO_PROXY", transient=True
             ) from None
-        except (aiohttp.ClientError, HttpProcessingError, aiohttp.EofStream, OSError) as error:
+        except (aiohttp.ClientError, OSError) as error:
             if deadline.expired():
                 problem = f"the reply took over {self._timeout:g} s. Raise the model's timeout= if that is expected"
                 raise ModelError(problem) from None
-            problem = f"the connection was lost ({type(error).__name__})"
+            problem = (
+                f"the connection was lost ({error if isinstance(error, BrokenResponse) else type(error).__name__})"
+            )
             if isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
                 problem = "cannot connect. Check the address, and that the server is running"
             raise ModelError(problem, transient=True) from error
-
-    async def _read(self, reader: Reader, response: RawResponseMessage, content: aiohttp.StreamReader) -> Reply:
-        if response.code >= 300:
-            raise await _refusal(response, content)
-        size, has_begun = 0, False
-        whole: list[bytes] | None = None
-        try:
-            while chunk := await content.readany():
-                size += len(chunk)
-                if size > self._max_bytes:
-                    raise ModelError(
-                        f"the reply passed {self._max_bytes:,} bytes without ending. "
-                        "Raise the model's max_reply_bytes= if that is expected"
-                    )
-                if not has_begun:
-                    # Some servers keep a whole response alive with leading spaces, and many mislabel what they send.
-                    if not (first := (chunk := chunk.lstrip())[:1]):
-                        continue
-                    if first == b"<" and "html" in response.headers.get("Content-Type", ""):
-                        raise ModelError("the server sent a web page. Check that the address is that of the API")
-                    has_begun, whole = True, [] if first == b"{" else None
-                if whole is None:
-                    reader.feed(chunk)
-                else:
-                    whole.append(chunk)
-            if whole is not None:
-                reader.feed_whole(jiter.from_json(b"".join(whole)))
-            return reader.close()
         except _MALFORMED as error:
+            if not answer.status:
+                raise
             raise ModelError(f"the reply is malformed ({type(error).__name__}: {error})", transient=True) from error
 
 
-async def _refusal(response: RawResponseMessage, content: aiohttp.StreamReader) -> ModelError:
-    raw = b""
-    while len(raw) < _ERROR_BYTES and (chunk := await content.read(_ERROR_BYTES)):
-        raw += chunk
-    body = raw.decode(errors="replace") or response.reason
-    with contextlib.suppress(ValueError):
-        body = jiter.from_json(raw)
-    error = provider_error(body, response.code)
-    if (wait := retry_after(response.headers)) is not None:
-        error.retry_after = wait
-    if verdict := response.headers.get("x-should-retry"):
-        error.transient = verdict == "true"
-    return error
+class _Answer(Response[Reply]):
+    _size = 0
+    _has_begun = _is_stream = False
+
+    def __init__(self, reader: Reader, max_bytes: int) -> None:
+        super().__init__()
+        self._reader, self._max_bytes = reader, max_bytes
+        self._kept: list[bytes] = []
+
+    def take(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        if self.status >= 300:
+            self._kept.append(chunk)
+            if self._size >= _ERROR_BYTES:
+                raise self._refusal()
+            return
+        if self._size > self._max_bytes:
+            raise ModelError(
+                f"the reply passed {self._max_bytes:,} bytes without ending. "
+                "Raise the model's max_reply_bytes= if that is expected"
+            )
+        if not self._has_begun:
+            # Some servers keep a whole response alive with leading spaces, and many mislabel what they send.
+            if not (first := (chunk := chunk.lstrip())[:1]):
+                return
+            if first == b"<" and b"html" in self.headers.get(b"content-type", b""):
+                raise ModelError("the server sent a web page. Check that the address is that of the API")
+            self._has_begun, self._is_stream = True, first != b"{"
+        if self._is_stream:
+            self._reader.feed(chunk)
+        else:
+            self._kept.append(chunk)
+
+    def end(self) -> Reply:
+        if self.status >= 300:
+            raise self._refusal()
+        if self._kept:
+            self._reader.feed_whole(jiter.from_json(b"".join(self._kept)))
+        return self._reader.close()
+
+    def _refusal(self) -> ModelError:
+        raw = b"".join(self._kept)
+        body = raw.decode(errors="replace") or http.client.responses.get(self.status, "")
+        with contextlib.suppress(ValueError):
+            body = jiter.from_json(raw)
+        error = provider_error(body, self.status)
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.headers.items()}
+        if (wait := retry_after(headers)) is not None:
+            error.retry_after = wait
+        if verdict := headers.get("x-should-retry"):
+            error.transient = verdict == "true"
+        return error
