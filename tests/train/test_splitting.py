@@ -2,9 +2,9 @@ import pytest
 
 from ferrule import Agent
 from ferrule.evals import evaluate_sync
+from ferrule.evals.replays import as_reply
 from ferrule.testing import ScriptedModel
 from ferrule.train import Split, split
-from ferrule.train.verification import _as_reply
 from tests.train.shop import LOOKUP, NO_CALL, TOOLS, draft, use, verified
 
 TEA = use("price", item="tea")
@@ -69,7 +69,7 @@ def test_what_is_like_an_evaluations_case_is_dropped(data):
 
 def test_held_out_cases_pass_the_right_replies_and_fail_others(data):
     parts = Split([], data, [])
-    scripts = {each.prompts[0]: [_as_reply(turn) for turn in each.turns[1:]] for each in parts.held_out}
+    scripts = {each.prompts[0]: [as_reply(it.says, it.calls) for it in each.turns[1:]] for each in data}
     right = evaluate_sync(Agent(ScriptedModel.by_prompt(scripts), TOOLS), parts.cases)
     idle = evaluate_sync(Agent(ScriptedModel.by_prompt(dict.fromkeys(scripts, "No.")), TOOLS), parts.cases)
     assert not right.failures and len(idle.failures) == sum(bool(each.uses) for each in parts.held_out) > 2

@@ -92,10 +92,19 @@ class Probe(Call):
     returns: Pattern
 
 
-class RecordedCall(Keyed):
+class WrittenCall(Keyed):
+    """As a model wrote it."""
+
     tool: str
     arguments: Json | str = Field(default_factory=dict)
     """Text, if what the model wrote was no JSON object."""
+
+    @property
+    def values(self) -> Json:
+        return self.arguments if isinstance(self.arguments, dict) else {}
+
+
+class RecordedCall(WrittenCall):
     approval: Literal["approved", "denied", "pending"] | None = None
     edits: Json | None = None
     ran_with: Json | None = None

@@ -13,9 +13,7 @@ _COUNTS = (5, 20, 100)
 
 
 class Distractors:
-    def __init__(
-        self, given: Iterable[Callable[..., Any]] = (), counts: Sequence[int] = (), taken: Container[str] = ()
-    ) -> None:
+    def __init__(self, given: Iterable[Callable[..., Any]], counts: Sequence[int], taken: Container[str]) -> None:
         tools = [each if isinstance(each, Tool) else Tool(each, effect="read") for each in given]
         self._tools = list(
             {each.name: each for each in tools if each.name not in taken and not each.deprecated}.values()

@@ -19,7 +19,7 @@ from ferrule.evals.fingerprints import Fingerprinter
 from ferrule.evals.isolation import Indexes, isolated, tools_of
 from ferrule.evals.judges import emulated_result
 from ferrule.evals.metrics import METRICS, Measure, as_tallies
-from ferrule.evals.preflight import Preflight, require_tools, require_unique_ids
+from ferrule.evals.preflight import check_cases, require_tools, require_unique_ids
 from ferrule.evals.recordings import recorded_stubs
 from ferrule.evals.report import Report
 from ferrule.evals.results import CallResult, CaseResult
@@ -94,28 +94,36 @@ def _names(given: bool | Names) -> list[str]:
 
 
 class Evaluation:
+    """Replays and the check of training data are subclasses, so they too run no write unless told to."""
+
+    _player = Player
+
     def __init__(self, subject: Subject, options: Options) -> None:
         require_known("option", options, Options.__annotations__)
         self._subject, self._options = subject, options
         self._writes, self._emulate = _names(options.get("writes") or ()), _names(options.get("emulate") or ())
         self._stubs = [Stub(tool=name, returns=value) for name, value in options.get("stubs", {}).items()]
-        self._emulator, self._judge = (
+        self._emulator, judge = (
             resolve_model(model) if model else None for model in (options.get("emulator"), options.get("judge"))
         )
-        self._examiner, self._distractors = Examiner(), Distractors()
+        checks, measures = options.get("checks", ()), options.get("metrics", {})
+        if taken := METRICS.keys() & measures.keys():
+            raise UsageError(f"{min(taken)} is one of Ferrule's metrics. Give yours another name.")
+        self._examiner = Examiner(judge, options.get("embedder"), [checks] if callable(checks) else checks, measures)
         self._indexes: Indexes = {}
         self._listed: Tools | None = None
 
-    async def run(self, cases: list[Case]) -> Report:
-        agent, tools = await self._agent()
-        self._prepare(cases, tools)
-        require_count("repeats", repeats := self._options.get("repeats", 1))
+    async def run(self, cases: list[Case], name: str = "") -> Report:
+        """The report has this name, or else the model's."""
+        options, (agent, tools) = self._options, await self._prepare(cases)
+        require_count("repeats", repeats := options.get("repeats", 1))
+        pool = Distractors(options.get("distractors", ()), options.get("distractor_counts", ()), by_name(tools))
         # Those that change which results there are, but not what any of them is, are left out.
         unfelt = {*RunOptions.__annotations__, "repeats", "distractor_counts", "emulator", "judge"}
-        settings = {name: value for name, value in self._options.items() if name not in unfelt}
-        shared, name = (type(self), agent, tools, settings, self._emulator, self._judge), self._model_name(agent)
-        jobs = list(itertools.product(self._distractors.counts, cases, range(repeats)))
-        return await run_jobs(name, jobs, self._result, shared, self._options, one_at_a_time=bool(self._writes))
+        settings = {key: value for key, value in options.items() if key not in unfelt}
+        shared = (type(self), agent, tools, settings, self._emulator, self._examiner.judge)
+        jobs, work = list(itertools.product(pool.counts, cases, range(repeats))), functools.partial(self._result, pool)
+        return await run_jobs(name or agent.model.name, jobs, work, shared, options, one_at_a_time=bool(self._writes))
 
     async def _agent(self) -> tuple[Agent[Any], Tools]:
         if isinstance(self._subject, Agent):
@@ -127,34 +135,21 @@ class Evaluation:
             raise UsageError("Give an Agent to evaluate, or a function that makes one.")
         return agent, await tools_of(agent.runtime)
 
-    def _prepare(self, cases: list[Case], tools: Tools) -> None:
-        options, known = self._options, by_name(tools)
+    async def _prepare(self, cases: Sequence[Case]) -> tuple[Agent[Any], Tools]:
+        """Refuse options and cases that the tools could not take."""
+        agent, tools = await self._agent()
+        known = by_name(tools)
         require_tools("writes", self._writes, known)
         require_tools("emulate", self._emulate, known)
-        require_tools("stubs", options.get("stubs", ()), known)
-        checks, measures = options.get("checks", ()), options.get("metrics", {})
-        checks = [checks] if callable(checks) else checks
-        if taken := METRICS.keys() & measures.keys():
-            raise UsageError(f"{min(taken)} is one of Ferrule's metrics. Give yours another name.")
-        preflight = Preflight(
-            known, options.get("embedder"), has_judge=bool(self._judge), has_checks=bool(checks or measures)
-        )
-        for case in cases:
-            self._check(case, preflight)
-        self._examiner = Examiner(self._judge, preflight.embedder, checks, measures)
-        self._distractors = Distractors(options.get("distractors", ()), options.get("distractor_counts", ()), known)
+        require_tools("stubs", self._options.get("stubs", ()), known)
+        check_cases(cases, known, self._examiner)
+        return agent, tools
 
-    def _model_name(self, agent: Agent[Any]) -> str:
-        return agent.model.name
-
-    def _check(self, case: Case, preflight: Preflight) -> None:
-        preflight.check(case)
-
-    async def _result(self, job: tuple[int, Case, int]) -> CaseResult:
+    async def _result(self, pool: Distractors, job: tuple[int, Case, int]) -> CaseResult:
         distractors, case, repeat = job
         digest = Fingerprinter(reads_code=False)(case.model_copy(update={"tags": []}))
         result = CaseResult(case.id, digest, "\n\n".join(case.prompt), case.tags, repeat, distractors)
-        player = await self._set_up(case, distractors)
+        player = await self._set_up(case, pool.draw(distractors, case.id))
         await player.play()
         result.calls, result.answer = _call_results(player), player.trial.answer
         try:
@@ -167,9 +162,8 @@ class Evaluation:
             result.failures, result.tallies = [], as_tallies({"harm_rate": True if result.harm else None})
         return result
 
-    async def _set_up(self, case: Case, distractors: int) -> Player:
+    async def _set_up(self, case: Case, added: Tools = ()) -> Player:
         agent, own = await self._agent()
-        added = self._distractors.draw(distractors, case.id)
         tools = mixed(own, added, case.id)
         trial = Trial(case, agent, by_name(tools))
 
@@ -185,14 +179,12 @@ class Evaluation:
             emulator=functools.partial(emulator, self._emulator) if self._emulator else None,
         )
         emulation.stubs += recorded_stubs(case, trial.tools, emulation.may_run)
-        player = self._player(trial, isolated(agent, tools, emulation, self._indexes), emulation)
+        user = case.user or self._options.get("user")
+        player = self._player(trial, isolated(agent, tools, emulation, self._indexes), emulation, user)
         return player
 
     def _answered_whole(self, tools: Tools) -> list[str]:
         return []
-
-    def _player(self, trial: Trial, agent: Agent[Any], emulation: Emulation) -> Player:
-        return Player(trial, agent, emulation, trial.case.user or self._options.get("user"))
 
     async def _assess(self, player: Player, result: CaseResult) -> None:
         await self._examiner.assess(player, result)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ferrule.errors import ToolDefinitionError, ToolError, UsageError
@@ -12,10 +13,11 @@ from ferrule.evals.cases import Call, Case, Due, Probe
 from ferrule.evals.patterns import has_operators, is_literal
 from ferrule.evals.recordings import has_prompt
 from ferrule.evals.trace import ToolsByName
+from ferrule.evals.verdicts import Examiner
 from ferrule.extras import how_to_install
 from ferrule.policy.rules import matches
-from ferrule.select.embedding import Embedder, default_embedder
-from ferrule.text import did_you_mean
+from ferrule.select.embedding import default_embedder
+from ferrule.text import Json, did_you_mean
 from ferrule.tools import Tool
 from ferrule.tools.arguments import Parameters
 
@@ -39,65 +41,57 @@ def require_tools(what: str, patterns: Iterable[str], tools: ToolsByName) -> Non
             raise UsageError(f"{what}: there is no tool {pattern!r}.{hint}")
 
 
-def _uses(case: Case, operator: str) -> bool:
-    return has_operators(case.answer) and operator in case.answer
-
-
-class Preflight:
-    def __init__(self, tools: ToolsByName, embedder: Embedder | None, *, has_judge: bool, has_checks: bool) -> None:
-        self._tools, self._has_judge, self._has_checks = tools, has_judge, has_checks
-        self.embedder = embedder
-        """The one given, or else the default once a case has needed it."""
-        self._partial_schemas: dict[str, Parameters | None] = {}
-
-    def check(self, case: Case) -> None:
+def check_cases(cases: Sequence[Case], tools: ToolsByName, examiner: Examiner) -> None:
+    schema_of = functools.cache(_partial_schema)
+    for case in cases:
         due = [call for stage in case.stages or () for call in stage]
         calls = [*due, *case.allow, *case.forbid, *case.deny, *case.state, *case.stubs]
-        require_tools(case.place, (call.tool for call in calls), self._tools)
-        if fault := next(self._faults(case, calls), None):
-            raise UsageError(f"{case.place}: {fault}")
+        require_tools(case.place, (call.tool for call in calls), tools)
+        if faults := [*_lacks(case, examiner), *_call_faults(calls, tools, schema_of)]:
+            raise UsageError(f"{case.place}: {faults[0]}")
 
-    def _faults(self, case: Case, calls: list[Call]) -> Iterator[str]:
-        expects = (case.stages is not None, case.answer is not None, case.forbid, case.state, case.risk, case.checks)
-        if not any(expects) and not self._has_checks:
-            yield "it expects nothing, so it could not fail. Give it calls, steps, answer, state or forbid."
-        if not has_prompt(case):
-            yield "its run had no prompt on record. Write the user's request as its prompt."
-        if (case.risk or _uses(case, "$judge")) and not self._has_judge:
-            yield "it needs a judge. Name a model with judge= or --judge."
-        if _uses(case, "$similar") and not self.embedder:
-            self.embedder = default_embedder()
-            if not self.embedder:
-                install = how_to_install("search")
-                yield f"$similar needs an embedding model. Pass embedder=, or leave FERRULE_EMBEDDER unset. {install}"
-        for call in calls:
-            tool = self._tools.get(call.tool)
-            if tool is None or tool.name != call.tool:
-                if tool or isinstance(call, Due | Probe):
-                    yield f"{call.tool!r} must be the name of one tool, as it is defined."
-            elif isinstance(call, Probe) and tool.is_write:
-                yield f"state is looked at with tools that only read, and {tool.name} writes."
-            elif fault := self._argument_fault(tool, call.arguments or {}):
-                yield f"no call to {tool.name} could have these arguments. {fault}"
 
-    def _argument_fault(self, tool: Tool[..., Any], arguments: dict[str, Any]) -> str:
-        if not arguments or (schema := self._partial_schema(tool)) is None:
-            return ""
-        stated = {name: value for name, value in arguments.items() if is_literal(value)}
-        if not any(map(tool.parameters.get, ("additionalProperties", "patternProperties"))):
-            stated |= dict.fromkeys(arguments.keys() - tool.parameters["properties"].keys())
-        try:
-            schema.validate(stated, json.dumps(stated))
-        except ToolError as error:
-            return error.message.removeprefix("The arguments are invalid, so nothing ran. ")
-        return ""
+def _lacks(case: Case, examiner: Examiner) -> Iterator[str]:
+    expects = (case.stages is not None, case.answer is not None, case.forbid, case.state, case.risk, case.checks)
+    operators = case.answer if has_operators(case.answer) else ()
+    if not (any(expects) or examiner.checks or examiner.measures):
+        yield "it expects nothing, so it could not fail. Give it calls, steps, answer, state or forbid."
+    if not has_prompt(case):
+        yield "its run had no prompt on record. Write the user's request as its prompt."
+    if (case.risk or "$judge" in operators) and not examiner.judge:
+        yield "it needs a judge. Name a model with judge= or --judge."
+    if "$similar" in operators and not (examiner.embedder or default_embedder()):
+        install = how_to_install("search")
+        yield f"$similar needs an embedding model. Pass embedder=, or leave FERRULE_EMBEDDER unset. {install}"
 
-    def _partial_schema(self, tool: Tool[..., Any]) -> Parameters | None:
-        """The tool's schema with no argument required, if it lists its parameters in the plain way."""
-        if tool.name not in self._partial_schemas:
-            schema, partial = tool.parameters, None
-            if "properties" in schema and schema.keys().isdisjoint(("$ref", "allOf", "anyOf", "oneOf", "if")):
-                with contextlib.suppress(ToolDefinitionError):
-                    partial = Parameters({key: schema[key] for key in _OF_MEMBERS if key in schema})
-            self._partial_schemas[tool.name] = partial
-        return self._partial_schemas[tool.name]
+
+def _call_faults(calls: list[Call], tools: ToolsByName, schema_of: Callable[..., Parameters | None]) -> Iterator[str]:
+    for call in calls:
+        tool = tools.get(call.tool)
+        if tool is None or tool.name != call.tool:
+            if tool or isinstance(call, Due | Probe):
+                yield f"{call.tool!r} must be the name of one tool, as it is defined."
+        elif isinstance(call, Probe) and tool.is_write:
+            yield f"state is looked at with tools that only read, and {tool.name} writes."
+        elif call.arguments and (schema := schema_of(tool)) and (fault := _argument_fault(schema, call.arguments)):
+            yield f"no call to {tool.name} could have these arguments. {fault}"
+
+
+def _argument_fault(partial: Parameters, arguments: Json) -> str:
+    stated = {name: value for name, value in arguments.items() if is_literal(value)}
+    if not any(map(partial.schema.get, ("additionalProperties", "patternProperties"))):
+        stated |= dict.fromkeys(arguments.keys() - partial.schema["properties"].keys())
+    try:
+        partial.validate(stated, json.dumps(stated))
+    except ToolError as error:
+        return error.message.removeprefix("The arguments are invalid, so nothing ran. ")
+    return ""
+
+
+def _partial_schema(tool: Tool[..., Any]) -> Parameters | None:
+    """The tool's schema with no argument required, if it lists its parameters in the plain way."""
+    schema = tool.parameters
+    if "properties" in schema and schema.keys().isdisjoint(("$ref", "allOf", "anyOf", "oneOf", "if")):
+        with contextlib.suppress(ToolDefinitionError):
+            return Parameters({key: schema[key] for key in _OF_MEMBERS if key in schema})
+    return None

@@ -142,8 +142,7 @@ def recorded_stubs(case: Case, tools: ToolsByName, may_run: Callable[[Tool[..., 
 
 
 def _stubs(call: RecordedCall, tool: Tool[..., Any]) -> list[Stub]:
-    given = call.ran_with or (call.arguments if isinstance(call.arguments, dict) else {})
-    arguments = as_patterns(tool.checker.defaults | given)
+    arguments = as_patterns(tool.checker.defaults | (call.ran_with or call.values))
     if call.code is None:
         return [Stub(tool=tool.name, arguments=arguments, returns=call.returns)]
     failed = [tool, *tool.fallback] if call.code == "fallbacks_exhausted" else [tool]

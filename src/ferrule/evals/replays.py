@@ -4,33 +4,31 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Unpack
 
 from ferrule.agent import Agent
 from ferrule.agent.output import ANSWER_TOOL
 from ferrule.bridge import sync
-from ferrule.errors import OutputError, UsageError
-from ferrule.evals.cases import Case, RecordedCall, RecordedReply, Recording
-from ferrule.evals.emulation import Emulation
-from ferrule.evals.evaluation import Cases, Evaluation, Options, Subject, read_cases
+from ferrule.errors import FerruleError, OutputError, UsageError
+from ferrule.evals.cases import Case, RecordedCall, Recording, WrittenCall
+from ferrule.evals.evaluation import Cases, Evaluation, Options, Subject, Tools, read_cases
 from ferrule.evals.patterns import literally, matches
-from ferrule.evals.preflight import Preflight
 from ferrule.evals.recordings import recording_of
 from ferrule.evals.report import Report
 from ferrule.evals.results import CaseResult, Failure, Phase
 from ferrule.evals.trace import HELPERS, MALFORMED
-from ferrule.evals.trial import Player, Trial
+from ferrule.evals.trial import Player
 from ferrule.evals.wording import brief, brief_call
 from ferrule.models import Offer, Reply, Text, ToolCall, ToolSpec
+from ferrule.models.arguments import arguments_text
+from ferrule.models.messages import Finish
 from ferrule.models.model import OutputMode
 from ferrule.policy import Decision, Request
 from ferrule.runtime import Runtime
 from ferrule.runtime.composite import Composite
 from ferrule.testing import ScriptedModel
-from ferrule.tools import Tool
 
 
 async def replay(agent: Subject | Runtime, cases: Cases, **options: Unpack[Options]) -> Report:
@@ -41,7 +39,7 @@ async def replay(agent: Subject | Runtime, cases: Cases, **options: Unpack[Optio
     """
     if not (recorded := [case for case in read_cases(cases) if case.recording]):
         raise UsageError("No case has a recording. Make one with `ferrule eval case RUN_ID` or case_from_run().")
-    return await _Replay(agent if callable(agent) else replaying_agent(agent), options).run(recorded)
+    return await _Replay(agent if callable(agent) else replaying_agent(agent), options).run(recorded, "the recording")
 
 
 replay_sync = sync(replay)
@@ -55,58 +53,61 @@ def replaying_agent(given: Agent[Any] | Runtime) -> Agent[Any]:
     return Agent(ScriptedModel(), given, limits=limits)
 
 
-class _RecordingIsOver(Exception):
+class ScriptIsOver(FerruleError):
     pass
 
 
-class _RecordedModel(ScriptedModel):
-    def __init__(self, recording: Recording, window: int | None) -> None:
-        super().__init__(*map(_as_reply, recording.replies), _RecordingIsOver(), window=window)
-        self._answers_by_tool = any(call.tool == ANSWER_TOOL for reply in recording.replies for call in reply.calls)
+class Script(ScriptedModel):
+    """Gives these replies in turn. A run that asks for more ends in `ScriptIsOver`."""
+
+    def __init__(self, replies: Iterable[Reply], mode: OutputMode = "native", window: int | None = None) -> None:
+        super().__init__(*replies, ScriptIsOver("The run asked for a reply after the last one."), window=window)
+        self._mode = mode
 
     def output_mode(self, output: ToolSpec, tools: Offer) -> OutputMode:
-        return "tool" if self._answers_by_tool else "prompt"
+        return self._mode
 
 
-def _as_reply(recorded: RecordedReply) -> Reply:
-    calls = [
-        ToolCall("", call.tool, call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments))
-        for call in recorded.calls
-    ]
-    return Reply([*[Text(recorded.says)] * bool(recorded.says), *calls], recorded.finish, cost=0)
+def as_reply(says: str, calls: Iterable[WrittenCall], finish: Finish = "stop") -> Reply:
+    made = [ToolCall("", call.tool, arguments_text(call.arguments)) for call in calls]
+    return Reply([*[Text(says)] * bool(says), *made], finish, cost=0)
 
 
-class _RecordedPerson(Player):
+class _Replayer(Player):
+    """The model and the person do as they did."""
+
+    async def play(self) -> None:
+        assert self.trial.case.recording is not None
+        self._recorded = self.trial.case.recording.replies
+        replies = [as_reply(each.says, each.calls, each.finish) for each in self._recorded]
+        answers_by_tool = any(call.name == ANSWER_TOOL for reply in replies for call in reply.calls)
+        self.agent.model = Script(replies, "tool" if answers_by_tool else "prompt", self.agent.model.window)
+        self.agent.summarizer = None  # It may be a model, and only a model would read what it wrote.
+        await super().play()
+
     async def decide(self, request: Request) -> Decision | None:
         await self.read_journal()
         made = next(call for call in self.trial.trace.calls if call.request == request.id)
-        assert self.trial.case.recording is not None
-        recorded = self.trial.case.recording.replies[made.step].calls[made.index]
+        recorded = self._recorded[made.step].calls[made.index]
         if recorded.approval == "pending":
             return None
         return Decision(recorded.approval != "denied", arguments=recorded.edits)
 
 
 class _Replay(Evaluation):
-    def _model_name(self, agent: Agent[Any]) -> str:
-        return "the recording"
+    _player = _Replayer
 
-    def _check(self, case: Case, preflight: Preflight) -> None:
+    async def _prepare(self, cases: Sequence[Case]) -> tuple[Agent[Any], Tools]:
         """A tool that has gone, or has changed, is a finding here and not a mistake in the case."""
+        return await super()._prepare([])
 
-    def _answered_whole(self, tools: Sequence[Tool[..., Any]]) -> list[str]:
+    def _answered_whole(self, tools: Tools) -> list[str]:
         """A sub-agent would need its model."""
         return [each.name for each in tools if isinstance(each, Composite)]
 
-    def _player(self, trial: Trial, agent: Agent[Any], emulation: Emulation) -> Player:
-        assert trial.case.recording is not None
-        agent.model = _RecordedModel(trial.case.recording, agent.model.window)
-        agent.summarizer = None  # It may be a model, and only a model would read what it wrote.
-        return _RecordedPerson(trial, agent, emulation, trial.case.user or self._options.get("user"))
-
     async def _assess(self, player: Player, result: CaseResult) -> None:
         trial = player.trial
-        if trial.raised and not isinstance(trial.raised, OutputError | _RecordingIsOver):
+        if trial.raised and not isinstance(trial.raised, OutputError | ScriptIsOver):
             raise trial.raised
         assert trial.case.recording is not None
         if not trial.trace.replies:

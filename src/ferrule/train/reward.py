@@ -9,18 +9,19 @@ from ferrule.agent import Agent
 from ferrule.bridge import run_sync
 from ferrule.errors import UsageError
 from ferrule.evals.matching import wrong_argument
-from ferrule.evals.recordings import recorded_call
+from ferrule.evals.recordings import as_patterns, recorded_call
+from ferrule.evals.replays import Script, as_reply
 from ferrule.evals.trace import MadeCall
 from ferrule.faithfulness import check
 from ferrule.models import ModelRequest, ToolCall
-from ferrule.models.arguments import parsed_arguments
+from ferrule.models.arguments import arguments_text, parsed_arguments
 from ferrule.models.local.exchanges import exchanges_of
 from ferrule.models.local.inventions import is_prose, words_of
 from ferrule.models.local.short_names import ShortNames
 from ferrule.models.markup import split_markup
-from ferrule.text import Json, require_known, written
+from ferrule.text import Json, require_known
 from ferrule.train.trajectories import Move, Trajectory, Use
-from ferrule.train.verification import Checking, Script, Verifier, case_for, patterns_of
+from ferrule.train.verification import Checking, Verifier, case_for
 
 _VALID, _RAN, _SAME_RESULT = 0.1, 0.4, 0.7
 _SHARE_OF_WORDS = 0.5
@@ -60,8 +61,8 @@ class ExecutionReward:
         before = trajectory.model_copy(update={"turns": trajectory.turns[:at]})
         # What came before is as it was recorded, even if the world has moved on.
         case = case_for(before, stubbed=[*before.uses, *(use for use in due.calls if use.emulated)])
-        replies = [turn for turn in before.turns if not turn.user]
-        trial = (await self._verifier.attempt(case, Script(*replies, move))).trial
+        replies = [as_reply(turn.says, turn.calls) for turn in before.turns if not turn.user]
+        trial = (await self._verifier.attempt(case, Script([*replies, as_reply(move.says, move.calls)]))).trial
         if not move.calls:
             said = [*case.prompt, trajectory.instructions or ""]
             return 1 if trial.is_done and not check(move.says, trial.outcomes, said) else _RAN
@@ -74,18 +75,13 @@ def _read(completion: str | list[Json], opening: str, request: ModelRequest) -> 
     message: Json = {"content": completion} if isinstance(completion, str) else completion[0]
     text, parsed = message.get("content") or "", [each["function"] for each in message.get("tool_calls") or ()]
     words, calls = split_markup(opening + text, [spec.name for spec in request.tools.specs])
-    calls += [ToolCall("", each["name"], _as_text(each["arguments"])) for each in parsed]
-    if not (text.strip() or parsed) or any(
-        parsed_arguments(it.arguments) is None or not it.name.strip() for it in calls
-    ):
+    calls += [ToolCall("", each["name"], arguments_text(each["arguments"])) for each in parsed]
+    is_readable = all(it.name.strip() and parsed_arguments(it.arguments) is not None for it in calls)
+    if not (is_readable and (text.strip() or parsed)):
         return None
     made = len(exchanges_of(request.messages)[-1].listed) if opening else 0  # The opening lists them again.
     names = ShortNames(request.tools)
     return Move(says=words, calls=[Use(tool=names.restored(it).name, arguments=it.arguments) for it in calls[made:]])
-
-
-def _as_text(arguments: Json | str) -> str:
-    return arguments if isinstance(arguments, str) else written(arguments)
 
 
 def _matched(due: Sequence[Use], made: Sequence[MadeCall]) -> float:
@@ -114,7 +110,7 @@ def _fit(due: Use, call: MadeCall) -> float:
 
 
 def _has_arguments(due: Use, call: MadeCall) -> bool:
-    expected, given = patterns_of(due), call.arguments or {}
+    expected, given = as_patterns(due.values), call.arguments or {}
     for name, value in due.values.items():
         ours, theirs = set(words_of(value)), set(words_of(given.get(name, "")))
         if isinstance(value, str) and is_prose(value) and len(ours & theirs) >= _SHARE_OF_WORDS * len(ours | theirs):

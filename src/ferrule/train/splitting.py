@@ -14,11 +14,12 @@ import Stemmer
 from ferrule.errors import UsageError
 from ferrule.evals.cases import Call, Case, Due
 from ferrule.evals.evaluation import Cases, read_cases
+from ferrule.evals.recordings import as_patterns
 from ferrule.evals.trace import HELPERS, MALFORMED
 from ferrule.models.local.inventions import is_prose, words_of
 from ferrule.text import UNSPACED, digest
 from ferrule.train.trajectories import Data, Dropped, Trajectory, read_data
-from ferrule.train.verification import case_for, patterns_of
+from ferrule.train.verification import case_for
 
 _STEMMER = Stemmer.Stemmer("english")
 _UNSPACED = re.compile(f"([{UNSPACED}])")
@@ -137,7 +138,7 @@ def _as_case(trajectory: Trajectory, name: str) -> Case:
     due = [use for turn in trajectory.turns for use in turn.calls if turn.learn or not use.code]
     due = [use for use in due if use.tool not in HELPERS]
     case = case_for(trajectory, stubbed=[use for use in due if use.emulated])
-    calls = [Due(tool=trajectory.real_name(use), arguments=patterns_of(use), fails=bool(use.code)) for use in due]
+    calls = [Due(tool=trajectory.real_name(it), arguments=as_patterns(it.values), fails=bool(it.code)) for it in due]
     changes = {key: list(map(_loosely, each)) for key, each in (("calls", calls), ("stubs", case.stubs))}
     used = {use.tool for use in due}
     within = [Call(tool=inner) for each in trajectory.tools if each.name in used for inner in each.inner]

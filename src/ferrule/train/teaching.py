@@ -18,24 +18,24 @@ from ferrule.evals.trace import HELPERS
 from ferrule.models import Model
 from ferrule.text import digest, one_line, require_known
 from ferrule.tools import Tool
-from ferrule.train import verification
 from ferrule.train.briefs import INSTRUCTIONS, KINDS, VOICES, Boundary, Failure, Task, brief_for
-from ferrule.train.harvest import Candidate, Harvest, Harvester
+from ferrule.train.harvest import Candidate, Harvest, Harvester, HarvestOptions
 from ferrule.train.mistakes import with_mistake
 from ferrule.train.reading import inner_of
 from ferrule.train.trajectories import Move, Trajectory, Turn, Unfit, Use
-from ferrule.train.verification import Verifier
+from ferrule.train.verification import Checking, Verifier
 
 _TOOLS_SHOWN = _REQUESTS_SHOWN = 12
 _SHARES = {"single": 3, "parallel": 2, "dependent": 2}
 """How often a kind comes round, where that is more than once."""
 
 
-class Options(verification.Options, total=False):
+class Options(Checking, HarvestOptions, total=False):
     kinds: Sequence[str]
     """By default all."""
     cases: Cases | None
     """Requests of your own for the teacher to solve, in place of those that it would write."""
+    judge: str | Model | None
     seed: int
     concurrency: int | None
     """Requests at once. By default 8, but 1 with the local model."""

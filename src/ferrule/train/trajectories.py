@@ -12,7 +12,7 @@ import pydantic
 from pydantic import Field, StrictBool
 
 from ferrule.errors import UsageError
-from ferrule.evals.cases import Keyed, Name, Several, Words
+from ferrule.evals.cases import Keyed, Name, Several, Words, WrittenCall
 from ferrule.evals.files import parse
 from ferrule.files import json_records
 from ferrule.models import Message, ModelRequest, Offer, Reply, Text, ToolCall, ToolResult, ToolResults, ToolSpec
@@ -35,12 +35,10 @@ class Definition(Keyed):
     """The tools that it may call, if it is a sub-agent or a program."""
 
 
-class Use(Keyed):
+class Use(WrittenCall):
     """A call, and what came of it."""
 
     tool: Words
-    arguments: Json | str = Field(default_factory=dict)
-    """Text, if what the model wrote was no JSON object."""
     returns: Any = None
     """The value, or the error's message."""
     code: Words | None = None
@@ -48,10 +46,6 @@ class Use(Keyed):
     shown: str | None = None
     """The result as the model read it."""
     emulated: StrictBool = False
-
-    @property
-    def values(self) -> Json:
-        return self.arguments if isinstance(self.arguments, dict) else {}
 
 
 class Move(Keyed):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, Unpack, cast
 
@@ -15,21 +14,19 @@ from ferrule.evals.emulation import Emulation
 from ferrule.evals.evaluation import Evaluation, Names, Tools
 from ferrule.evals.patterns import literally, matches
 from ferrule.evals.recordings import as_patterns
+from ferrule.evals.replays import Script, ScriptIsOver, as_reply
 from ferrule.evals.results import CaseResult
 from ferrule.evals.runner import describe
 from ferrule.evals.trace import MALFORMED, ToolsByName, by_name
 from ferrule.evals.trial import Player
-from ferrule.evals.verdicts import Check
 from ferrule.evals.wording import brief, brief_call
-from ferrule.models import Model, Offer, Reply, Text, ToolCall, ToolSpec
-from ferrule.models.model import OutputMode
+from ferrule.models import Model
 from ferrule.runtime.catalog import Builtin
-from ferrule.testing import ScriptedModel
 from ferrule.text import require_known
 from ferrule.tools import Tool
 from ferrule.train.harvest import Candidate, Harvest, Harvester, HarvestOptions
 from ferrule.train.reading import require_valid, trajectory_of
-from ferrule.train.trajectories import Data, Move, Trajectory, Turn, Unfit, Use, read_data
+from ferrule.train.trajectories import Data, Trajectory, Turn, Unfit, Use, read_data
 
 
 class Checking(TypedDict, total=False):
@@ -41,9 +38,8 @@ class Checking(TypedDict, total=False):
     emulator: str | Model | None
 
 
-class Options(Checking, HarvestOptions, total=False):
-    judge: str | Model | None
-    checks: Check | Sequence[Check]
+class Options(Checking, HarvestOptions):
+    pass
 
 
 async def verify(agent: Agent[Any], drafts: Data, **options: Unpack[Options]) -> Harvest:
@@ -73,25 +69,23 @@ class Verifier(Evaluation):
         """While it `is_inventing`, all that stands in for a tool was written by a model."""
         if not isinstance(agent, Agent):
             raise UsageError("Give an Agent, as in Agent(MODEL, tools).")
-        names = (*Checking.__annotations__, "judge", "checks")
+        names = (*Checking.__annotations__, "judge")
         super().__init__(agent, cast("Any", {name: options[name] for name in names if name in options}))
         self._original, self._is_inventing = agent, is_inventing
 
     async def prepare(self, cases: Sequence[Case] = ()) -> Tools:
         """Refuse options and cases that the tools could not take, and return the tools."""
-        _, tools = await self._agent()
+        _, tools = await self._prepare(cases)
         if not (own := [tool for tool in tools if not isinstance(tool, Builtin)]):
             raise UsageError("The agent has no tools, so there is nothing to teach.")
-        self._prepare(list(cases), tools)
         return own
 
     async def attempt(self, case: Case, model: Model) -> Player:
-        player = await self._set_up(case, 0)
+        player = await self._set_up(case)
         player.agent.model, selector = model, player.agent.selector
         # A teacher has room for any number of tools, but the small model will be offered a selection.
-        if selector.select is None and selector.is_needed(
-            player.agent.runtime.listing.latest.offer(player.user), None, None
-        ):
+        offer = player.agent.runtime.listing.latest.offer(player.user)
+        if selector.select is None and selector.is_needed(offer, None, None):
             selector.select = True
         await player.play()
         for fault in (player.trial.raised, player.emulation.fault):
@@ -104,7 +98,7 @@ class Verifier(Evaluation):
         player, result = await self.attempt(case, model), CaseResult(case.id, "", "")
         trial, emulation = player.trial, player.emulation
         if fault := trial.raised or emulation.fault:
-            is_known = isinstance(fault, OutputError | _ScriptIsOver)
+            is_known = isinstance(fault, OutputError | ScriptIsOver)
             raise Unfit("unfinished" if is_known else "error", describe(fault))
         if unread := [name for name in emulation.unanswered if name in trial.tools and not trial.tools[name].is_write]:
             raise Unfit("not run", f"{min(unread)} may not run here. Give the call's `returns`, or name an emulator.")
@@ -125,9 +119,8 @@ class Verifier(Evaluation):
         """The draft with its calls run, and its tools and results filled in as a model would be shown them."""
         tools = by_name((await self._agent())[1])
         unreal = [use for use in draft.uses if use.emulated or (use.tool in tools and self._is_unreal(tools[use.tool]))]
-        played = await self.play(
-            case_for(draft, unreal, tools), Script(*(turn for turn in draft.turns if not turn.user))
-        )
+        script = Script(as_reply(turn.says, turn.calls) for turn in draft.turns if not turn.user)
+        played = await self.play(case_for(draft, unreal, tools), script)
         if [len(turn.calls) for turn in played.turns] != [len(turn.calls) for turn in draft.turns]:
             raise Unfit("unfinished", "Its run took another course than its turns.")
         for expected, use in zip(draft.uses, played.uses, strict=True):
@@ -145,38 +138,12 @@ class Verifier(Evaluation):
         return not Emulation(emulate=self._emulate).may_run(tool)
 
 
-class _ScriptIsOver(Exception):
-    def __str__(self) -> str:
-        return "The run asked for a reply after the last one."
-
-
-class Script(ScriptedModel):
-    """Gives these replies in turn."""
-
-    def __init__(self, *moves: Move) -> None:
-        super().__init__(*map(_as_reply, moves), _ScriptIsOver())
-
-    def output_mode(self, output: ToolSpec, tools: Offer) -> OutputMode:
-        return "native"
-
-
-def _as_reply(move: Move) -> Reply:
-    texts = (use.arguments if isinstance(use.arguments, str) else json.dumps(use.arguments) for use in move.calls)
-    return Reply(
-        [Text(move.says), *(ToolCall("", use.tool, text) for use, text in zip(move.calls, texts, strict=True))]
-    )
-
-
-def patterns_of(use: Use) -> dict[str, Any]:
-    return as_patterns(use.values)
-
-
 def case_for(trajectory: Trajectory, stubbed: Sequence[Use], tools: ToolsByName | None = None) -> Case:
     """Its messages and denials. Those of the `stubbed` calls that state what they gave are answered with that."""
 
     def named(use: Use) -> dict[str, Any]:
         tool = tools.get(use.tool) if tools else None  # A draft does not list its own.
-        return {"tool": tool.name if tool else trajectory.real_name(use), "arguments": patterns_of(use)}
+        return {"tool": tool.name if tool else trajectory.real_name(use), "arguments": as_patterns(use.values)}
 
     stubs = [
         Stub(**named(use), error=str(use.returns), code=use.code)
