@@ -208,7 +208,7 @@ def _facts(trajectories: Sequence[Trajectory]) -> Json:
         "calls": (use.tool for turn in turns for use in turn.calls),
         "written_by": (turn.by or "not stated" for turn in turns),
     }
-    totals = {"trajectories": len(trajectories), "pairs": sum(len(turn.pairs) for turn in turns)}
+    totals = {"trajectories": len(trajectories), "pairs": sum(len(each.pairs) for each in trajectories)}
     return totals | {key: dict(collections.Counter(names).most_common()) for key, names in counts.items()}
 
 

@@ -10,6 +10,9 @@ from typing import Any
 
 import click
 
+from ferrule.cli.aside import prints_set_aside
+from ferrule.cli.meter import Meter
+from ferrule.cli.terminal import say
 from ferrule.train.settings import Progress, Settings
 
 _COUNT, _AMOUNT = click.IntRange(1), click.FloatRange(0, min_open=True)
@@ -44,10 +47,6 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
 @contextlib.contextmanager
 def progress_shown() -> Iterator[Callable[[Progress], None]]:
     """It gives the function for `on_progress`. Meanwhile, what libraries and tools print goes to stderr."""
-    from ferrule.cli.aside import prints_set_aside
-    from ferrule.cli.meter import Meter
-    from ferrule.cli.terminal import say
-
     stages: set[str] = set()
 
     def show(progress: Progress) -> None:

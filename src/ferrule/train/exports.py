@@ -16,7 +16,7 @@ from ferrule.models.local.typed import answer_instructions
 from ferrule.models.local.writer import turn
 from ferrule.models.profiles import Profile
 from ferrule.text import Json, require_known, written
-from ferrule.train.trajectories import Data, Move, Trajectory, pairs_in, read_data
+from ferrule.train.trajectories import Data, Move, Trajectory, read_data
 
 
 def export(data: Data, out: str | os.PathLike[str], format: str) -> int:
@@ -37,26 +37,23 @@ def _openai(trajectory: Trajectory) -> Iterator[Json]:
     for at, move in [*last, *((at, each.better) for at, each in enumerate(turns) if each.better)]:
         is_whole = move is turns[at]
         weights = [*(int(is_whole and each.is_learnt) for each in turns[:at] if not each.user), 1]
-        messages = [*_openai_context(trajectory, at), *_openai_messages([trajectory.reply(move, at)])]
-        for message, weight in zip((it for it in messages if it["role"] == "assistant"), weights, strict=True):
+        row = _openai_input(trajectory, at)
+        row["messages"] += _openai_messages([trajectory.reply(move, at)])
+        for message, weight in zip((it for it in row["messages"] if it["role"] == "assistant"), weights, strict=True):
             message["weight"] = weight
-        yield {"messages": messages, "tools": _tools(trajectory, at), "parallel_tool_calls": True}
+        yield row
 
 
 def _openai_pairs(trajectory: Trajectory) -> Iterator[Json]:
-    for _, at, chosen, rejected in pairs_in([trajectory]):
-        given = {
-            "messages": _openai_context(trajectory, at),
-            "tools": _tools(trajectory, at),
-            "parallel_tool_calls": True,
-        }
+    for at, chosen, rejected in trajectory.pairs:
         good, bad = (_openai_messages([trajectory.reply(move, at)]) for move in (chosen, rejected))
-        yield {"input": given, "preferred_output": good, "non_preferred_output": bad}
+        yield {"input": _openai_input(trajectory, at), "preferred_output": good, "non_preferred_output": bad}
 
 
-def _openai_context(trajectory: Trajectory, at: int) -> list[Json]:
+def _openai_input(trajectory: Trajectory, at: int) -> Json:
     instructions = answer_instructions(request := trajectory.request(at))
-    return [turn("system", instructions)] * bool(instructions) + _openai_messages(request.messages)
+    messages = [turn("system", instructions)] * bool(instructions) + _openai_messages(request.messages)
+    return {"messages": messages, "tools": _tools(trajectory, at), "parallel_tool_calls": True}
 
 
 def _openai_messages(messages: Sequence[Message]) -> list[Json]:
@@ -76,7 +73,7 @@ def _trl(trajectory: Trajectory) -> Iterator[Json]:
 
 
 def _trl_pairs(trajectory: Trajectory) -> Iterator[Json]:
-    for _, at, chosen, rejected in pairs_in([trajectory]):
+    for at, chosen, rejected in trajectory.pairs:
         yield _trl_row(trajectory, at, chosen=chosen, rejected=rejected)
 
 

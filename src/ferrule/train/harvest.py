@@ -7,12 +7,14 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 from ferrule.files import read_text, write_text
 from ferrule.runtime import Runtime
 from ferrule.train.secrecy import Secrets
 from ferrule.train.trajectories import Dropped, Trajectory, Unfit, load_trajectories
+
+_Make = Callable[[], Awaitable[Sequence[Trajectory]]]
 
 
 class HarvestOptions(TypedDict, total=False):
@@ -36,15 +38,6 @@ class Harvest:
         return dict(collections.Counter(each.reason for each in self.dropped).most_common())
 
 
-class Candidate(NamedTuple):
-    id: str
-    user: str | None
-    words: str
-    """Those that are known beforehand. They are searched for secrets before any model or tool gets them."""
-    size: int = 1
-    """How many trajectories it would give."""
-
-
 class Harvester:
     """The way into a data set, for every source."""
 
@@ -57,18 +50,20 @@ class Harvester:
         self._secrets: dict[str | None, Secrets] = {}
         self._tell(self.harvest)
 
-    async def consider(self, candidate: Candidate, make: Callable[[], Awaitable[Sequence[Trajectory]]]) -> bool:
-        """Keep all that `make` gives, or none. True if the set now has them."""
-        if candidate.user not in self._secrets:
-            self._secrets[candidate.user] = await Secrets.of(self._runtime, candidate.user)
-        secrets, is_held = self._secrets[candidate.user], True
+    async def consider(self, make: _Make, name: str, user: str | None, *, words: str = "", size: int = 1) -> bool:
+        """Keep all `size` trajectories that `make` gives, or none. True if the set now has them.
+
+        The `words` that are known beforehand are searched for secrets before any model or tool gets them.
+        """
+        if user not in self._secrets:
+            self._secrets[user] = await Secrets.of(self._runtime, user)
+        secrets, is_held = self._secrets[user], True
         try:
-            _require_none(secrets, candidate.words)
+            _require_none(secrets, words)
             made = await make()
             _require_none(secrets, "\n".join(lines := [each.dump() for each in made]))
         except Unfit as unfit:
-            dropped = Dropped(secrets.masked(candidate.id), unfit.reason, secrets.masked(unfit.detail))
-            self.harvest.dropped += [dropped] * candidate.size
+            self.harvest.dropped += [Dropped(secrets.masked(name), unfit.reason, secrets.masked(unfit.detail))] * size
             is_held = False
         else:
             for trajectory, line in zip(made, lines, strict=True):

@@ -17,7 +17,7 @@ from ferrule.records.scan import all_runs
 from ferrule.runtime.journal import ANYONE
 from ferrule.store import Store
 from ferrule.text import require_known
-from ferrule.train.harvest import Candidate, Harvest, Harvester, HarvestOptions
+from ferrule.train.harvest import Harvest, Harvester, HarvestOptions
 from ferrule.train.reading import trajectory_of
 from ferrule.train.trajectories import Trajectory, Unfit
 
@@ -53,7 +53,7 @@ async def demonstrations(agent: Agent[Any], run_ids: Sequence[str] = (), **optio
     for run_id, user in picked.items():  # Newest first, so a conversation comes before its own beginning.
         if run_id not in covered and (not tags or tags & await _tags_of(store, run_id)):
             chain: list[str] = []
-            if await harvester.consider(Candidate(run_id, user, ""), functools.partial(read, run_id, chain)):
+            if await harvester.consider(functools.partial(read, run_id, chain), run_id, user):
                 covered.update(chain)
     return harvester.harvest
 

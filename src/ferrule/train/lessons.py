@@ -16,7 +16,7 @@ from ferrule.models.local.short_names import ShortNames
 from ferrule.models.local.writer import Lesson, Prompt, turn
 from ferrule.text import encodable, one_line
 from ferrule.train.settings import Example, Preference
-from ferrule.train.trajectories import Move, Trajectory, pairs_in, refuse
+from ferrule.train.trajectories import Move, Trajectory, refuse
 
 
 class Tutor:
@@ -36,8 +36,9 @@ class Tutor:
         examples, pairs, faults = list[Example](), list[Preference](), list[str]()
         for trajectory in trajectories:
             try:
-                examples += (each for lesson in trajectory.lessons for each in self.examples(trajectory, *lesson))
-                pairs += filter(None, (self.preference(*pair) for pair in pairs_in([trajectory] * with_pairs)))
+                examples += (each for lesson in trajectory.lessons for each in self._examples(trajectory, *lesson))
+                if with_pairs:
+                    pairs += filter(None, (self._preference(trajectory, *pair) for pair in trajectory.pairs))
             except UsageError as error:
                 faults.append(f"{trajectory.place}: {error}")
             except Exception as error:  # A template is a program, and may refuse a conversation in any way it likes.
@@ -45,7 +46,7 @@ class Tutor:
         refuse(faults)
         return examples, pairs
 
-    def examples(self, trajectory: Trajectory, at: int, move: Move, *, is_wanted: bool = True) -> list[Example]:
+    def _examples(self, trajectory: Trajectory, at: int, move: Move, *, is_wanted: bool = True) -> list[Example]:
         """One for each prompt that is served on the way to this reply, as the turn with this index."""
         return [self._example(lesson, is_wanted) for lesson in self._lessons(trajectory, at, move)]
 
@@ -68,12 +69,10 @@ class Tutor:
         assert isinstance(reply, Reply)
         return list(self._format.lessons(dataclasses.replace(shown, messages=before), reply))
 
-    def preference(self, trajectory: Trajectory, at: int, chosen: Move, rejected: Move) -> Preference | None:
+    def _preference(self, trajectory: Trajectory, at: int, chosen: Move, rejected: Move) -> Preference | None:
         """At the first prompt where the two replies part. None if the format writes them alike."""
-        wanted, unwanted = (
-            self.examples(trajectory, at, chosen),
-            self.examples(trajectory, at, rejected, is_wanted=False),
-        )
+        wanted = self._examples(trajectory, at, chosen)
+        unwanted = self._examples(trajectory, at, rejected, is_wanted=False)
         for good, bad in zip(wanted, unwanted, strict=False):
             start = min(good.start, bad.start)
             if good.tokens != bad.tokens and good.tokens[:start] == bad.tokens[:start]:

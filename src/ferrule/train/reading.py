@@ -193,9 +193,8 @@ def _use(call: MadeCall, is_emulated: bool) -> Use:
     shown = outcome.content
     if call.edits and isinstance(arguments, dict):
         arguments = arguments | call.edits
-    if isinstance(arguments, dict) and (
-        passed := outcome.details.get("arguments")
-    ):  # A guardrail may have redacted it.
+    # A guardrail may have redacted it.
+    if isinstance(arguments, dict) and (passed := outcome.details.get("arguments")):
         arguments = {name: passed[name] for name in arguments if name in passed}
     if (call.edits or call.arguments != call.as_written) and call.is_ok and "handle" not in outcome.details:
         shown = framed(outcome.text, is_json=outcome.is_json) if outcome.source == "untrusted" else outcome.text
@@ -265,9 +264,7 @@ async def _offered(runs: Runs, agent: Agent[Any]) -> list[Definition]:
     for name in dict.fromkeys(names):
         if entry := catalog.permitted(name, user):
             spec = catalog.spec_for(entry, user)
+            shown: Json = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
             real_name = entry.tool.name if entry.tool.name != spec.name else None
-            shown = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
-            definitions.append(
-                Definition.model_validate(shown | {"real_name": real_name, "inner": inner_of(entry.tool)})
-            )
+            definitions.append(Definition(**shown, real_name=real_name, inner=inner_of(entry.tool)))
     return definitions

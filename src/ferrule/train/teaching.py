@@ -19,7 +19,7 @@ from ferrule.models import Model
 from ferrule.text import digest, one_line, require_known
 from ferrule.tools import Tool
 from ferrule.train.briefs import INSTRUCTIONS, KINDS, VOICES, Boundary, Failure, Task, brief_for
-from ferrule.train.harvest import Candidate, Harvest, Harvester, HarvestOptions
+from ferrule.train.harvest import Harvest, Harvester, HarvestOptions
 from ferrule.train.mistakes import with_mistake
 from ferrule.train.reading import inner_of
 from ferrule.train.trajectories import Move, Trajectory, Turn, Unfit, Use
@@ -107,11 +107,11 @@ class _Teacher:
             turns = [Turn(user=turn.user) if turn.user else turn for turn in played.turns]  # Their author is not known.
             return [played.model_copy(update={"source": "synthetic", "kind": "".join(case.tags[:1]), "turns": turns})]
 
-        await self._harvester.consider(Candidate(case.id, case.user or self._user, "\n".join(case.prompt)), make)
+        await self._harvester.consider(make, case.id, case.user or self._user, words="\n".join(case.prompt))
 
     async def fill(self, order: _Order) -> None:
-        candidate = Candidate(f"{order.kind} for {order.tool.name}", self._user, "", order.size)
-        await self._harvester.consider(candidate, functools.partial(self._make, order))
+        name = f"{order.kind} for {order.tool.name}"
+        await self._harvester.consider(functools.partial(self._make, order), name, self._user, size=order.size)
 
     async def _make(self, order: _Order) -> list[Trajectory]:
         rng = random.Random(order.seed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -137,6 +137,11 @@ class Trajectory(Keyed):
         return [(at, turn.better or turn) for at, turn in enumerate(self.turns) if turn.is_learnt or turn.better]
 
     @property
+    def pairs(self) -> list[tuple[int, Move, Move]]:
+        """Each with its turn's index, the chosen reply and the rejected one."""
+        return [(at, chosen, rejected) for at, turn in enumerate(self.turns) for chosen, rejected in turn.pairs]
+
+    @property
     def identity(self) -> str:
         """The same for those that teach the same calls for the same words."""
         taught = [
@@ -171,9 +176,8 @@ class Trajectory(Keyed):
             messages.append(UserMessage(turn.user) if turn.user else (reply := self.reply(turn, number)))
             if turn.calls:
                 made = zip(reply.calls, turn.calls, strict=True)
-                messages.append(
-                    ToolResults([ToolResult(call.id, use.tool, use.shown or "", bool(use.code)) for call, use in made])
-                )
+                results = [ToolResult(call.id, use.tool, use.shown or "", bool(use.code)) for call, use in made]
+                messages.append(ToolResults(results))
         output = ToolSpec("answer", "", self.output) if self.output else None
         return ModelRequest(messages, self.offer(at), self.instructions, output=output)
 
@@ -263,10 +267,3 @@ def refuse(faults: Sequence[str]) -> None:
     if faults:
         more = [f"And {len(faults) - _MOST_FAULTS:,} more."] * (len(faults) > _MOST_FAULTS)
         raise _Faults([*faults[:_MOST_FAULTS], *more])
-
-
-def pairs_in(trajectories: Iterable[Trajectory]) -> Iterator[tuple[Trajectory, int, Move, Move]]:
-    """Each with its turn's index, the chosen reply and the rejected one."""
-    for trajectory in trajectories:
-        for at, turn in enumerate(trajectory.turns):
-            yield from ((trajectory, at, chosen, rejected) for chosen, rejected in turn.pairs)

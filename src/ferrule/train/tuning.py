@@ -45,15 +45,11 @@ def tune(
     if processes.is_main_process and not earlier:
         _write(out, record)
     work = out / _CHECKPOINTS
-    if examples and pairs:
-        between = work / "supervised-model"
-        if not (work / "preference").exists():  # That stage makes its folder once this one has ended.
-            Stage(source, between, work / "supervised", settings, tell).supervise(examples)
-        source = Source(str(between))
+    supervised = work / "supervised-model" if pairs else out
+    if examples and not (work / "preference").exists():  # That stage makes its folder once this one has ended.
+        Stage(source, supervised, work / "supervised", settings, tell).supervise(examples)
     if pairs:
-        Stage(source, out, work / "preference", settings, tell).prefer(pairs)
-    else:
-        Stage(source, out, work / "supervised", settings, tell).supervise(examples)
+        Stage(Source(str(supervised)) if examples else source, out, work / "preference", settings, tell).prefer(pairs)
     record["finished"] = True
     if processes.is_main_process:
         _write(out, record)

@@ -24,7 +24,7 @@ from ferrule.models import Model
 from ferrule.runtime.catalog import Builtin
 from ferrule.text import require_known
 from ferrule.tools import Tool
-from ferrule.train.harvest import Candidate, Harvest, Harvester, HarvestOptions
+from ferrule.train.harvest import Harvest, Harvester, HarvestOptions
 from ferrule.train.reading import require_valid, trajectory_of
 from ferrule.train.trajectories import Data, Trajectory, Turn, Unfit, Use, read_data
 
@@ -54,8 +54,8 @@ async def verify(agent: Agent[Any], drafts: Data, **options: Unpack[Options]) ->
 
     for number, draft in enumerate(listed, 1):
         draft = draft if draft.id else draft.model_copy(update={"id": str(number)})
-        candidate = Candidate(draft.id, draft.user or options.get("user"), draft.dump())
-        await harvester.consider(candidate, functools.partial(make, draft))
+        user = draft.user or options.get("user")
+        await harvester.consider(functools.partial(make, draft), draft.id, user, words=draft.dump())
     return harvester.harvest
 
 

@@ -91,10 +91,8 @@ class InlineModel:
         tree, writers = self._network.tree(), list[_Steps[Completion]]()
         for number, ids in enumerate(encoded, 1):
             writers.append(self._write(tree, tree.add(ids)[-1], decoding))
-            if (
-                number == len(encoded)
-                or len(tree) + len(writers) * decoding.max_tokens > 4 * self._network.batch_tokens
-            ):
+            is_full = len(tree) + len(writers) * decoding.max_tokens > 4 * self._network.batch_tokens
+            if is_full or number == len(encoded):
                 yield from _in_step(tree, writers)
                 tree, writers = self._network.tree(), []
 

@@ -7,15 +7,12 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import torch
 
+from ferrule.train.toolformer.network import Network
 from ferrule.train.toolformer.notation import Call, bracketed
 from ferrule.train.toolformer.skills import MAX_INPUT_TOKENS, Skill
-
-if TYPE_CHECKING:
-    from ferrule.train.toolformer.network import Network
 
 _SPARE_DRAWS = 32
 """Where a skill narrows the input, a token that it refuses is drawn again, this many times at most."""
@@ -36,12 +33,8 @@ class Sampler:
     def sample(self, text: str, seed: int) -> list[Call]:
         self._tree.keep(len(self._prompt))
         opening = [self._tokens.open, *self._tokens.piece(self._skill.name)]
-        branches = Counter[_Branch](
-            {
-                (offset, self._tree.add(opening, node)[-1], ()): self._skill.samples
-                for offset, node in self._positions(text).items()
-            }
-        )
+        starts = [(offset, self._tree.add(opening, node)[-1], ()) for offset, node in self._positions(text).items()]
+        branches = Counter[_Branch](dict.fromkeys(starts, self._skill.samples))
         random, calls = torch.Generator().manual_seed(seed), set[Call]()
         while branches:
             grown = list(self._grow(text, branches, random))

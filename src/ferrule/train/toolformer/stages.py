@@ -20,6 +20,7 @@ from ferrule.train.toolformer.calling import Caller
 from ferrule.train.toolformer.corpus import Text, read_corpus
 from ferrule.train.toolformer.notation import MAX_RESULT_CHARACTERS, Call, with_calls
 from ferrule.train.toolformer.notebook import Notebook, key_of
+from ferrule.train.toolformer.scoring import score
 from ferrule.train.toolformer.skills import MAX_INPUT_TOKENS, Skill
 from ferrule.train.trajectories import refuse
 
@@ -106,7 +107,8 @@ class Toolformer:
         """Have the model propose calls."""
         from ferrule.train.toolformer.sampling import Sampler
 
-        sampler = functools.lru_cache(1)(lambda name: Sampler(self._network, self._skill(name)))
+        skills = {skill.name: skill for skill in self._skills}
+        sampler = functools.lru_cache(1)(lambda name: Sampler(self._network, skills[name]))
         for (skill, text), save in self._work("sample"):
             # Its own seed, so that a text's samples do not depend on which texts came before.
             seed = int(digest(f"{self._settings.seed} {skill.name} {text.text}".encode())[:15], 16)
@@ -122,8 +124,6 @@ class Toolformer:
 
     def filter(self) -> None:
         """Score the answered calls, and write the texts with those that are kept to annotated.jsonl."""
-        from ferrule.train.toolformer.scoring import score
-
         for job, save in self._work("filter"):
             save(score(self._network, job.text.text, self._answered(job), job.skill.min_gain))
         lines = [{"text": with_calls(text.text, calls), "place": text.place} for text, calls in self.kept().items()]
@@ -211,9 +211,6 @@ class Toolformer:
 
     def _passed(self, job: _Job) -> list[Call]:
         return [call for call in self._found("filter", job) or () if call.passes(job.skill.min_gain)]
-
-    def _skill(self, name: str) -> Skill:
-        return next(skill for skill in self._skills if skill.name == name)
 
     def _too_long_to_sample(self) -> Iterator[str]:
         tokens = self._network.tokens
