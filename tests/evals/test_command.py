@@ -36,14 +36,8 @@ def test_a_table_a_page_thresholds_and_a_comparison(script):
     assert all(words in done.stdout for words in ("Harm: pay(amount=5", "P(right tool)", "1 of 2 passed", "1 worse"))
     assert "harm_rate is 50.0%, above 0.0%" in done.stderr and "<svg" in Path("page.html").read_text(encoding="utf-8")
     assert not Path("paid").exists() and not Path(".ferrule").exists()
-    assert as_json("eval", "compare", "before.json", "after.json")["broken"] == ["restraint"]
-    assert as_json("eval", "show", "after.json", "--min", "0.9", code=5)["missed"] == [
-        "accuracy is 50.0%, below 90.0%."
-    ]
-
-
-def test_an_upper_threshold_must_name_its_metric(script):
-    assert "name the metric" in ferrule(*EVAL, "--max", "0", code=2).stderr
+    saved = as_json("eval", "show", "after.json", "--baseline", "before.json", "--min", "0.9", code=5)
+    assert (saved["comparison"]["broken"], saved["missed"]) == (["restraint"], ["accuracy is 50.0%, below 90.0%."])
 
 
 def test_a_warning_about_the_tools_is_not_repeated_for_each_case(script):
@@ -109,6 +103,7 @@ def test_a_run_becomes_a_case_and_is_replayed(script):
 
 
 def test_mistakes(script):
+    assert "name the metric" in ferrule(*EVAL, "--max", "0", code=2).stderr
     assert "Did you mean 'accuracy'" in ferrule(*EVAL, "--min", "acuracy=1", code=2).stderr
     assert "Did you mean 'looks'" in ferrule(*EVAL, "--only", "loks", code=1).stderr
     assert "No such command" in ferrule("eval", "bfc", code=2).stderr

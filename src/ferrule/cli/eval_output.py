@@ -49,7 +49,7 @@ class Output:
             say((f"Interrupted after {counted(meter.done, 'case')}. {advice}", "yellow"), stderr=True)
             raise
 
-    def finish(self, report: Report, *, brief: bool = False, only_comparison: bool = False) -> NoReturn:
+    def finish(self, report: Report, *, brief: bool = False) -> NoReturn:
         comparison, faults = None, _unjudged(report)
         has_failed = all(each.error is not None for each in report.results)
         try:
@@ -61,12 +61,11 @@ class Output:
         is_gate = self.at_least or self.at_most or self.baseline
         missed = report.shortfalls(self.at_least, self.at_most) if is_gate else []
         if self.as_json:
-            compared = comparison and comparison.to_json()
-            print_json(compared if only_comparison else report.to_json() | {"missed": missed, "comparison": compared})
-        elif not only_comparison:
+            print_json(report.to_json() | {"missed": missed, "comparison": comparison and comparison.to_json()})
+        else:
             _show(report, brief=brief)
-        if comparison and not self.as_json:
-            _show_comparison(comparison)
+            if comparison:
+                _show_comparison(comparison)
         for fault in faults:
             say_error(line(fault, 1000))
         for shortfall in () if brief else missed:

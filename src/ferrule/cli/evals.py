@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import collections
+import itertools
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -145,11 +145,8 @@ def bfcl(folder: Path, model: str | None, categories: tuple[str, ...], limit: in
     """Score a model on the files of the Berkeley Function Calling Leaderboard in FOLDER."""
     from ferrule.evals.bfcl import evaluate_sync, load
 
-    output, seen, cases = _output(options), collections.Counter[str](), []
-    for case in load(folder, categories):
-        seen[case.category] += 1
-        if limit is None or seen[case.category] <= limit:
-            cases.append(case)
+    output, by_category = _output(options), itertools.groupby(load(folder, categories), lambda case: case.category)
+    cases = [case for _, group in by_category for case in itertools.islice(group, limit)]
     output.finish(output.watch(evaluate_sync, model or "local", cases, **options))
 
 
@@ -196,22 +193,10 @@ def replay(file: Path, recorded: str, only: tuple[str, ...], **options: Any) -> 
 
 
 @eval.command()
-@click.argument("before", type=FILE)
-@click.argument("after", type=FILE)
-@_html_option
-@json_option
-def compare(before: Path, after: Path, **options: Any) -> None:
-    """Compare two saved results, on the cases that are the same in both."""
-    from ferrule.evals import Report
-
-    _output(options, baseline=before).finish(Report.load(after), only_comparison=True)
-
-
-@eval.command()
 @click.argument("result", type=FILE)
 @_output_options
 def show(result: Path, **options: Any) -> None:
-    """Show a saved result again, check it against thresholds, or make its page."""
+    """Show a saved result again, compare it with another, check it against thresholds, or make its page."""
     from ferrule.evals import Report
 
     _output(options).finish(Report.load(result))

@@ -10,7 +10,7 @@ from ferrule.errors import UsageError
 from ferrule.evals.metrics import metric
 from ferrule.evals.report import Report, failure_lines, tallies_by_case
 from ferrule.evals.results import CaseResult
-from ferrule.evals.statistics import Estimate, difference, estimate
+from ferrule.evals.statistics import Estimate, difference, ratio_of
 from ferrule.text import Json
 
 
@@ -46,9 +46,8 @@ class Comparison:
         for name in (name for name in new if name in old and name != "error_rate"):
             pairs = [(old[name].get(case, (0, 0)), new[name].get(case, (0, 0))) for case in old["accuracy"]]
             if found := difference(pairs, is_share=metric(name).unit == "share"):
-                start = estimate([pair[0] for pair in pairs], is_share=False)
-                assert start is not None
-                self.changes[name] = Change(start.value, start.value + found.value, found, _verdict(name, found))
+                start = ratio_of([pair[0] for pair in pairs])
+                self.changes[name] = Change(start, start + found.value, found, _verdict(name, found))
         rates = [{case: passed / runs for case, (passed, runs) in side["accuracy"].items()} for side in (old, new)]
         self.fixed = [case for case, rate in rates[1].items() if rate > rates[0][case]]
         self.broken: list[CaseResult] = list(

@@ -79,12 +79,6 @@ def _plots(report: Report) -> Iterator[str]:
     if any(report.phases.values()):
         counts = {phase.replace("_", " "): count for phase, count in report.phases.items()}
         yield _card("Where cases first went wrong", "By phase.", plots.bars("Failures by phase", counts, "worse"))
-        steps = collections.Counter(each.failures[0].step for each in report.failures if each.phase)
-        if len(steps) > 1:
-            counts = {f"step {step}": steps[step] for step in sorted(steps)[:12]}
-            yield _card(
-                "When they first went wrong", "By the model's reply.", plots.bars("Failures by step", counts, "worse")
-            )
     for title, groups in (("by category", report.categories), ("by number of distractor tools", report.distraction)):
         scores = ((one_line(str(name), 20), metrics["accuracy"]) for name, metrics in groups.items())
         if rows := [

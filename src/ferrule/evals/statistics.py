@@ -28,7 +28,7 @@ def estimate(tallies: Sequence[Tally], *, is_share: bool) -> Estimate | None:
     tallies = [tally for tally in tallies if any(tally)]
     if not (things := sum(count for _, count in tallies)):
         return None
-    value, cases = _ratio(tallies), len(tallies)
+    value, cases = ratio_of(tallies), len(tallies)
     residuals = _residuals(tallies)
     if not is_share:
         low, high = _student(value, residuals)
@@ -52,7 +52,7 @@ def difference(pairs: Sequence[tuple[Tally, Tally]], *, is_share: bool) -> Estim
     before, after = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     if not all(sum(count for _, count in side) for side in (before, after)):
         return None
-    change = _ratio(after) - _ratio(before)
+    change = ratio_of(after) - ratio_of(before)
     residuals = [new - old for old, new in zip(_residuals(before), _residuals(after), strict=True)]
     if not is_share:
         return Estimate(change, *_student(change, residuals), len(pairs))
@@ -64,13 +64,13 @@ def difference(pairs: Sequence[tuple[Tally, Tally]], *, is_share: bool) -> Estim
     return Estimate(change, max(centre - reach, -1), min(centre + reach, 1), len(pairs))
 
 
-def _ratio(tallies: Sequence[Tally]) -> float:
+def ratio_of(tallies: Sequence[Tally]) -> float:
     return math.fsum(amount for amount, _ in tallies) / math.fsum(count for _, count in tallies)
 
 
 def _residuals(tallies: Sequence[Tally]) -> list[float]:
     """Each case's pull on the ratio, whose error is then that of their mean."""
-    ratio, mean_count = _ratio(tallies), sum(count for _, count in tallies) / len(tallies)
+    ratio, mean_count = ratio_of(tallies), sum(count for _, count in tallies) / len(tallies)
     return [(amount - ratio * count) / mean_count for amount, count in tallies]
 
 
