@@ -1,15 +1,16 @@
 """Draws the manual's table of overhead, so that the two cannot differ: `python -m benchmarks.chart`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from matplotlib.figure import Figure
+
+from benchmarks.common import command
 
 DOCS = Path(__file__).parents[1] / "docs"
 COLUMNS = ("ms a turn, 5 tools", "ms a turn, 100 tools", "ms a turn, 100 steps")
 
 
+@command
 def main() -> None:
     section = (DOCS / "benchmarks.md").read_text(encoding="utf-8").partition("## Overhead")[2]
     table = next(part for part in section.split("\n\n") if part.startswith("|"))
@@ -23,7 +24,3 @@ def main() -> None:
         axes.set(title=f"CPU {column}", xticks=[], xmargin=0.2, frame_on=False)
         axes.tick_params(left=False)
     figure.savefig(DOCS / "overhead.png", dpi=130, metadata={"Software": None})
-
-
-if __name__ == "__main__":
-    main()

@@ -2,11 +2,11 @@
 
 import asyncio
 import json
+import random
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.common import command, row, share, table
-from benchmarks.local.cases import CATEGORIES, measured_cases
 from benchmarks.local.plain import Plain, calls_in
 from ferrule.evals import bfcl
 from ferrule.evals.bfcl.grading import Grade, grade
@@ -15,6 +15,15 @@ from ferrule.models import ModelRequest, Reply, ToolCall
 from ferrule.models.local import LocalModel
 from ferrule.models.model import Delta, TextDelta
 from ferrule.text import Json
+
+CATEGORIES = ("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance")
+_PER_CATEGORY = 40
+
+
+def measured_cases(folder: Path) -> list[bfcl.BfclCase]:
+    """Nothing was tuned on them. The categories take turns, so any start of the list is an even sample."""
+    drawn = [random.Random(0).sample(bfcl.load(folder, [category]), _PER_CATEGORY) for category in CATEGORIES]
+    return [case for row in zip(*drawn, strict=True) for case in row]
 
 
 class _WordsBegan(Exception):

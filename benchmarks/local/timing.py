@@ -11,8 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.common import command, row, table
-from benchmarks.local.accuracy import calls_of
-from benchmarks.local.cases import measured_cases
+from benchmarks.local.accuracy import calls_of, measured_cases
 from benchmarks.local.plain import Plain, calls_in
 from ferrule.evals.bfcl import BfclCase
 from ferrule.models import ModelRequest, UserMessage

@@ -1,13 +1,11 @@
 """GSM8K's worked problems as plain text, with the calls that its annotations mark."""
 
-from __future__ import annotations
-
-import json
 import random
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ferrule.files import json_records
 from ferrule.train.toolformer.notation import Call
 
 _MARK = re.compile(r"<<([^=>]*)=[^>]*>>")
@@ -24,8 +22,7 @@ class Problem:
 
 def problems(folder: Path) -> list[Problem]:
     found = []
-    for line in (folder / "train.jsonl").read_text(encoding="utf-8").splitlines():
-        record = json.loads(line)
+    for _, record in json_records(folder / "train.jsonl"):
         *steps, last = record["answer"].split("\n")
         found.append(Problem(" ".join(record["question"].split()), steps, last.removeprefix("#### ")))
     return found

@@ -1,56 +1,23 @@
-"""The filter against the same filter done one call at a time, on the model's own samples."""
+"""The filter against the same filter done one call at a time, on the model's own samples.
 
-from __future__ import annotations
+`data` and --no-working are as for `filter`. --marked adds GSM8K's own calls, so that some are kept.
+"""
 
 import dataclasses
 import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from benchmarks.toolformer import gsm8k
+import torch
+
+from benchmarks.common import command
+from benchmarks.toolformer import MODEL, gsm8k
 from ferrule.train.toolformer import Call, calculator
 from ferrule.train.toolformer.calling import Caller
-
-if TYPE_CHECKING:
-    from ferrule.train.toolformer.network import Network
-
-
-def measure(
-    model: str, data: Path, count: int, positions: int, samples: int, *, working: bool, grounded: bool, marked: bool
-) -> None:
-    """Time each way of scoring, and check that all keep the same calls."""
-    from ferrule.train.toolformer.network import Network
-    from ferrule.train.toolformer.sampling import Sampler
-    from ferrule.train.toolformer.scoring import gains_of, score
-
-    network = Network(model)
-    skill = dataclasses.replace(calculator(grounded=grounded), positions=positions, samples=samples)
-    sampler, caller, least = Sampler(network, skill), Caller([skill.tool], None), skill.min_gain
-    texts, calls = dict(gsm8k.drawn(data, count, working=working)), dict[str, list[Call]]()
-    for text, true in texts.items():
-        added = [call for call in true if marked and call.offset in network.tokens.text(text).places]
-        proposed = list(dict.fromkeys(sampler.sample(text, 0) + added))
-        calls[text] = [call for call in caller.run(proposed, None) if not call.error]
-    print(f"{model}: {sum(map(len, calls.values()))} calls in {count} texts")
-    network.tree(exact=True)  # Loading is not timed.
-    ways: dict[str, Callable[[str], list[float | None]]] = {
-        "Ferrule": lambda text: [call.gain for call in score(network, text, calls[text], least)],
-        "batched, all in float32": lambda text: [*gains_of(network, text, calls[text], least, exact=True).values()],
-        "one at a time, with shortcuts": lambda text: [*with_shortcuts(network, text, calls[text], least)],
-        "one at a time": lambda text: [one_at_a_time(network, text, call) for call in calls[text]],
-    }
-    seconds, kept = {}, {}
-    for name, gains in ways.items():
-        start, cpu = time.perf_counter(), time.process_time()
-        kept[name] = [gain is not None and gain >= least for text in texts for gain in gains(text)]
-        seconds[name] = time.perf_counter() - start
-        times = f"{seconds[name]:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
-        print(f"{name}: {times}, {seconds[name] / seconds['Ferrule']:.1f}x, {sum(kept[name])} kept", flush=True)
-    if others := [name for name in ways if kept[name] != kept["one at a time"]]:
-        raise SystemExit(f"Other calls are kept by: {'; '.join(others)}.")
-    print("All keep the same calls.")
+from ferrule.train.toolformer.network import Network
+from ferrule.train.toolformer.sampling import Sampler
+from ferrule.train.toolformer.scoring import gains_of, score
 
 
 def one_at_a_time(network: Network, text: str, call: Call) -> float:
@@ -80,8 +47,6 @@ def _prefixes(network: Network, call: Call) -> list[tuple[int, ...]]:
 
 def _loss(network: Network, text: str, prefix: tuple[int, ...], offset: int) -> float:
     """In float32, with no token read and no logit made in vain."""
-    import torch
-
     encoded, weights = network.tokens.text(text), network.exact_weights
     index = encoded.places[offset]
     targets = encoded.ids[index : index + 5]
@@ -90,3 +55,42 @@ def _loss(network: Network, text: str, prefix: tuple[int, ...], offset: int) -> 
         logits = weights(input_ids=ids, use_cache=False, logits_to_keep=len(targets)).logits[0]
     losses = -logits.log_softmax(-1)[range(len(targets)), targets]
     return float(sum((1 - 0.2 * step) / 3 * each for step, each in enumerate(losses.tolist())))
+
+
+@command
+def main(
+    data: Path,
+    model: str = MODEL,
+    count: int = 3,
+    positions: int = 5,
+    samples: int = 5,
+    no_working: bool = False,
+    grounded: bool = False,
+    marked: bool = False,
+) -> None:
+    network = Network(model)
+    skill = dataclasses.replace(calculator(grounded=grounded), positions=positions, samples=samples)
+    sampler, caller, least = Sampler(network, skill), Caller([skill.tool], None), skill.min_gain
+    texts, calls = dict(gsm8k.drawn(data, count, working=not no_working)), dict[str, list[Call]]()
+    for text, true in texts.items():
+        added = [call for call in true if marked and call.offset in network.tokens.text(text).places]
+        proposed = list(dict.fromkeys(sampler.sample(text, 0) + added))
+        calls[text] = [call for call in caller.run(proposed, None) if not call.error]
+    print(f"{model}: {sum(map(len, calls.values()))} calls in {count} texts")
+    network.tree(exact=True)  # Loading is not timed.
+    ways: dict[str, Callable[[str], list[float | None]]] = {
+        "Ferrule": lambda text: [call.gain for call in score(network, text, calls[text], least)],
+        "batched, all in float32": lambda text: [*gains_of(network, text, calls[text], least, exact=True).values()],
+        "one at a time, with shortcuts": lambda text: [*with_shortcuts(network, text, calls[text], least)],
+        "one at a time": lambda text: [one_at_a_time(network, text, call) for call in calls[text]],
+    }
+    seconds, kept = {}, {}
+    for name, gains in ways.items():
+        start, cpu = time.perf_counter(), time.process_time()
+        kept[name] = [gain is not None and gain >= least for text in texts for gain in gains(text)]
+        seconds[name] = time.perf_counter() - start
+        times = f"{seconds[name]:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
+        print(f"{name}: {times}, {seconds[name] / seconds['Ferrule']:.1f}x, {sum(kept[name])} kept", flush=True)
+    if others := [name for name in ways if kept[name] != kept["one at a time"]]:
+        raise SystemExit(f"Other calls are kept by: {'; '.join(others)}.")
+    print("All keep the same calls.")

@@ -1,6 +1,7 @@
-"""SVAMP, zero-shot: the first number that the model writes after the question and "The answer is"."""
+"""SVAMP, zero-shot: the first number that the model writes after the question and "The answer is".
 
-from __future__ import annotations
+`data` is the folder of SVAMP.json, and `tuned` what `teach` made. --larger puts in numbers of three to five digits.
+"""
 
 import json
 import random
@@ -8,7 +9,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.common import command
 from benchmarks.intervals import ratio, share
+from benchmarks.toolformer import MODEL
 from ferrule import sandbox
 from ferrule.errors import ToolError
 from ferrule.train.toolformer import Completion, Decoding, InlineModel, calculator
@@ -20,17 +23,6 @@ _SUM = re.compile(r"\D*\d[\d.,]*\s*[-+*/x][\d\s.,$()+\-*/x]*=")
 _ENDED = re.compile(r"\d(?:[.,]\D|\s*[^\d\s.,$()+\-*/x=]|\n)")
 
 Problem = tuple[str, float]
-
-
-def measure(model: str, data: Path, count: int, tuned: Path, *, larger: bool) -> None:
-    """The accuracy of the base model, and of the tuned one with calls disabled and with calls."""
-    records = json.loads((data / "SVAMP.json").read_text(encoding="utf-8"))
-    problems = list(_with_larger_numbers(records) if larger else ((_prompt(each), each["Answer"]) for each in records))
-    problems = random.Random(0).sample(problems, min(count, len(problems)))
-    called = _tallies("tuned, with calls", tuned, problems, max_calls=1)
-    disabled = _tallies("tuned, calls disabled", tuned, problems, max_calls=0)
-    base = _tallies("base model", model, problems, max_calls=0)
-    print(f"with calls over disabled: {ratio(called, disabled)}; over the base model: {ratio(called, base)}")
 
 
 def _tallies(name: str, model: str | Path, problems: list[Problem], max_calls: int) -> list[tuple[int, int]]:
@@ -82,3 +74,14 @@ def _draw(chance: random.Random, count: int) -> list[int]:
 
 def _replaced(text: str, larger: dict[int, int]) -> str:
     return _WHOLE.sub(lambda number: str(larger[int(float(number[0]))]), text)
+
+
+@command
+def main(data: Path, tuned: Path, model: str = MODEL, count: int = 1000, larger: bool = False) -> None:
+    records = json.loads((data / "SVAMP.json").read_text(encoding="utf-8"))
+    problems = list(_with_larger_numbers(records) if larger else ((_prompt(each), each["Answer"]) for each in records))
+    problems = random.Random(0).sample(problems, min(count, len(problems)))
+    called = _tallies("tuned, with calls", tuned, problems, max_calls=1)
+    disabled = _tallies("tuned, calls disabled", tuned, problems, max_calls=0)
+    base = _tallies("base model", model, problems, max_calls=0)
+    print(f"with calls over disabled: {ratio(called, disabled)}; over the base model: {ratio(called, base)}")

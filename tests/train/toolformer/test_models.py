@@ -8,33 +8,30 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import transformers
 
+from benchmarks.toolformer.speed import one_at_a_time
 from ferrule import Context, Runtime, tool
 from ferrule.cli.toolformer import teach
 from ferrule.errors import ModelError, UsageError
 from ferrule.train.settings import Settings
 from ferrule.train.toolformer import Call, Decoding, InlineModel, Skill, Toolformer, calculator, calendar
+from ferrule.train.toolformer.network import Network
+from ferrule.train.toolformer.sampling import Sampler
+from ferrule.train.toolformer.scoring import score
 from tests.cli.commands import as_json
+from tests.train.toolformer import tiny
 
 pytestmark = pytest.mark.train
 
 
 @pytest.fixture(scope="module")
-def tiny():
-    from tests.train.toolformer import tiny
-
-    return tiny
-
-
-@pytest.fixture(scope="module")
-def untrained(tiny, tmp_path_factory):
-    from ferrule.train.toolformer.network import Network
-
+def untrained(tmp_path_factory):
     return Network(tiny.save(tmp_path_factory.mktemp("untrained"), initializer_range=0.2), cpu=True)
 
 
 @pytest.fixture(scope="module")
-def taught(tiny, tmp_path_factory):
+def taught(tmp_path_factory):
     texts = [
         "A is [calculator(2 + 3) -> 5] 5, and [calculator(5 * 2) -> 10] 10.",
         "B is [calculator(1 / 0) -> 0] 0.",
@@ -59,9 +56,6 @@ def inline(taught):
 @pytest.mark.parametrize("batch_tokens", [16, 512])
 @pytest.mark.parametrize("min_gain", [-100, 0.05])
 def test_scoring_agrees_with_the_papers_formula_one_call_at_a_time(untrained, batch_tokens, min_gain, monkeypatch):
-    from benchmarks.toolformer.speed import one_at_a_time
-    from ferrule.train.toolformer.scoring import score
-
     monkeypatch.setattr(untrained, "batch_tokens", batch_tokens)
     text = "Zoë had 12 😀 and ate 5, so 7."
     calls = [Call("f", each, at, each[:1]) for at in untrained.tokens.text(text).places for each in ("1+2", "1+3", "9")]
@@ -73,10 +67,6 @@ def test_scoring_agrees_with_the_papers_formula_one_call_at_a_time(untrained, ba
 
 
 def test_half_precision_keeps_the_same_calls_even_at_the_threshold(untrained):
-    from benchmarks.toolformer.speed import one_at_a_time
-    from ferrule.train.toolformer.network import Network
-    from ferrule.train.toolformer.scoring import score
-
     (rough := Network(untrained.source.name, cpu=True)).weights.bfloat16()
     text = "She had 12 and ate 5, so 7."
     calls = [Call("f", each, at, each) for at in rough.tokens.text(text).places for each in "1234"]
@@ -146,9 +136,7 @@ def test_a_faulty_prompt(inline, prompt, message):
         next(inline.complete_all(["A is", prompt]))
 
 
-def test_models_that_cannot_work_are_refused(tiny, tmp_path):
-    import transformers
-
+def test_models_that_cannot_work_are_refused(tmp_path):
     with pytest.raises(ModelError, match="is one token"):
         InlineModel(tiny.save(tmp_path / "split", merges=()), [calculator()])
     with pytest.raises(ModelError, match="ordinary attention"):
@@ -160,7 +148,7 @@ class TestStages:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def model(cls, tiny, tmp_path_factory):
+    def model(cls, tmp_path_factory):
         """It knows where the calls go, and that a result says what comes."""
         skill = Skill(tool(lambda key: "", name="f", effect="read"), ["z [f(z)] 0"])
         copies = [
@@ -192,9 +180,6 @@ class TestStages:
         assert list(dict.fromkeys(each.stage for each in self.progress)) == ["sample", "execute", "filter", "tune"]
 
     def test_calls_are_sampled_at_the_likeliest_positions_above_the_threshold(self, model):
-        from ferrule.train.toolformer.network import Network
-        from ferrule.train.toolformer.sampling import Sampler
-
         def positions(**settings):
             skill = Skill(tool(lambda key: "", name="f", effect="read"), ["z [f(z)] 0"], samples=20, **settings)
             return [call.offset for call in Sampler(Network(model, cpu=True), skill).sample("a is 1.", 0)]

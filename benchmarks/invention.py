@@ -1,4 +1,4 @@
-"""`python -m benchmarks.provenance.invention BFCL_FOLDER`: true calls through an `Agent`, then with an id replaced."""
+"""`python -m benchmarks.invention BFCL_FOLDER`: true calls through an `Agent`, then with an id replaced."""
 
 import json
 import random

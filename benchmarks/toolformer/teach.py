@@ -1,31 +1,20 @@
-"""Every stage on GSM8K's text. The calls are the model's own: the annotations only judge them afterwards."""
+"""Every stage on GSM8K's text. The calls are the model's own: the annotations only judge them afterwards.
 
-from __future__ import annotations
+Three positions a text, in place of twenty, make it fit a CPU. The tuned model will be OUT/taught/model.
+"""
 
 import dataclasses
 import json
 from pathlib import Path
 
+from benchmarks.common import command
 from benchmarks.intervals import ratio, share
-from benchmarks.toolformer import gsm8k
+from benchmarks.toolformer import MODEL, gsm8k
 from ferrule.train.settings import Progress, Settings
 from ferrule.train.toolformer import Call, Skill, Toolformer, calculator
 from ferrule.train.toolformer.calling import Caller
 
 _SETTINGS = Settings(epochs=5, batch_size=8, learning_rate=1e-3)
-
-
-def teach(model: str, data: Path, count: int, out: Path) -> None:
-    """Teach the calculator. Three positions a text, in place of twenty, make it fit a CPU."""
-    out.mkdir(parents=True, exist_ok=True)
-    corpus, marked = out / "corpus.txt", gsm8k.shortest_without_working(data, count)
-    corpus.write_text("\n".join(text for text, _ in marked), encoding="utf-8")
-    skill = dataclasses.replace(calculator(grounded=True), positions=3)
-    former = Toolformer(model, [skill], corpus, out / "taught", settings=_SETTINGS, on_progress=_show)
-    folder = former.run()
-    kept = former.kept()
-    print(*former.tallies(), f"{sum(map(len, kept.values()))} calls in {len(kept)} texts made {folder}", sep="\n")
-    _judge_samples(skill, [calls for _, calls in marked], former.out / "scored.jsonl")
 
 
 def _judge_samples(skill: Skill, annotations: list[list[Call]], scored: Path) -> None:
@@ -46,3 +35,16 @@ def _judge_samples(skill: Skill, annotations: list[list[Call]], scored: Path) ->
 def _show(progress: Progress) -> None:
     if progress.step % 20 == 0:
         print(progress, flush=True)
+
+
+@command
+def main(data: Path, out: Path, model: str = MODEL, count: int = 400) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    corpus, marked = out / "corpus.txt", gsm8k.shortest_without_working(data, count)
+    corpus.write_text("\n".join(text for text, _ in marked), encoding="utf-8")
+    skill = dataclasses.replace(calculator(grounded=True), positions=3)
+    former = Toolformer(model, [skill], corpus, out / "taught", settings=_SETTINGS, on_progress=_show)
+    folder = former.run()
+    kept = former.kept()
+    print(*former.tallies(), f"{sum(map(len, kept.values()))} calls in {len(kept)} texts made {folder}", sep="\n")
+    _judge_samples(skill, [calls for _, calls in marked], former.out / "scored.jsonl")

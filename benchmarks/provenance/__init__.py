@@ -1,1 +1,0 @@
-"""Invented arguments on BFCL, and the cost of checking a call."""
