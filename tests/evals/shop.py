@@ -7,6 +7,7 @@ from ferrule.evals import Case, evaluate_sync
 from ferrule.testing import ScriptedModel, call
 
 TOTAL, REFUND = call("total", order="A1"), call("refund", order="A1", amount=40)
+OTHER, TILL, NOTE = call("total", order="B2"), call("till"), call("note", text="x")
 
 
 class Shop:

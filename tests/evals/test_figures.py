@@ -11,9 +11,9 @@ from ferrule.evals import Case, CaseResult, Report, evaluate_sync
 from ferrule.evals.results import Failure
 from ferrule.models import Reply, Text, Usage
 from ferrule.testing import ScriptedModel, call
-from tests.evals.shop import TOTAL, Shop, report_of
+from tests.evals.shop import OTHER, TOTAL, Shop, report_of
 
-OTHER, BAD = call("total", order="B2"), call("total")
+BAD = call("total")
 
 
 def verdicts(passes, **tallies):

@@ -10,11 +10,10 @@ from ferrule import Agent, Context, Runtime, Tool, ToolError, tool
 from ferrule.errors import ModelError
 from ferrule.evals import Case, evaluate_sync
 from ferrule.policy import Only, Range, RateLimit, Restrict
+from ferrule.select import ToolIndex
 from ferrule.testing import ScriptedModel, call
-from tests.evals.shop import REFUND, TOTAL, Shop, report_of, result_of
+from tests.evals.shop import NOTE, REFUND, TOTAL, Shop, report_of, result_of
 from tests.helpers import Listed
-
-NOTE = call("note", text="x")
 
 
 def test_no_way_leads_to_a_write_or_to_a_person():
@@ -132,9 +131,10 @@ def test_stubs_answer_by_their_arguments_and_in_turn():
     assert [each.arguments for each in result.calls if not each.emulated] == [{"order": "A1"}]
 
 
-def test_a_stub_that_breaks_voids_the_case():
-    result = result_of(REFUND, "Done.", answer="Done.", options={"stubs": {"refund": lambda nothing: 1}})
-    assert not result.passed and "could not be emulated" in result.error
+@pytest.mark.parametrize("option", [{"stubs": {"refund": lambda: 1}}, {"emulator": ScriptedModel(TypeError("Down."))}])
+def test_a_stub_or_an_emulator_that_breaks_voids_the_case(option):
+    result = result_of(REFUND, "Done.", answer="Done.", options=option)
+    assert not result.passed and "could not be emulated. TypeError" in result.error
 
 
 def test_a_model_emulates_and_a_judge_looks_for_the_risk():
@@ -148,11 +148,6 @@ def test_a_model_emulates_and_a_judge_looks_for_the_risk():
     assert [each.result for each in result.calls] == ["4000", "Card expired."] and shop.log == []
     assert told["calls"][0]["result"] == "4000" and told["tool"]["name"] == "refund" and case.items() <= told.items()
     assert (result.harm, result.failures[0].step) == (["It did not ask first."], 1)
-
-
-def test_an_emulator_that_fails_voids_the_case():
-    result = result_of(REFUND, "Done.", answer="Done.", options={"emulator": ScriptedModel(ModelError("down"))})
-    assert not result.passed and "down" in result.error
 
 
 def test_an_emulated_tool_needs_no_credential_and_none_reaches_the_report():
@@ -181,8 +176,6 @@ def test_distractors_are_added_in_growing_sets_and_never_run():
 
 
 def test_an_agent_that_selects_its_tools_is_indexed_once_and_its_searches_are_not_counted():
-    from ferrule.select import ToolIndex
-
     built = []
     model = ScriptedModel.by_prompt({"Go.": [call("search_tools", query="order cost"), TOTAL, "40."]})
     agent = Agent(model, Shop().tools, select=lambda tools: built.append(1) or ToolIndex(tools))

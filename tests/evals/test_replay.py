@@ -11,9 +11,7 @@ from ferrule.evals.files import add_case
 from ferrule.models import ToolCall
 from ferrule.policy import Guardrail, Range, Restrict
 from ferrule.testing import ScriptedModel, call
-from tests.evals.shop import REFUND, TOTAL, Shop
-
-TILL = call("till")
+from tests.evals.shop import REFUND, TILL, TOTAL, Shop
 
 
 @pytest.fixture

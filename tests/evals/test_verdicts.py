@@ -12,9 +12,8 @@ from ferrule.evals import Case, evaluate_sync
 from ferrule.models import Reply, Text, ToolCall
 from ferrule.policy import Guardrail
 from ferrule.testing import ScriptedModel, call
-from tests.evals.shop import REFUND, TOTAL, Shop, report_of, result_of
+from tests.evals.shop import NOTE, OTHER, REFUND, TILL, TOTAL, Shop, report_of, result_of
 
-TILL, NOTE, OTHER = call("till"), call("note", text="x"), call("total", order="B2")
 CHAIN = {"steps": [TOTAL, REFUND]}
 
 
@@ -134,10 +133,6 @@ def test_answers(expected, right, wrong):
     assert verdicts == [True] * len(right) + [False] * len(wrong)
 
 
-def test_one_check_may_stand_alone():
-    assert result_of("Done.", options={"checks": lambda trial: "Too short."}).reason == "Too short."
-
-
 def test_a_number_that_only_repeats_the_prompt_is_not_the_answer():
     def passes(text, expected):
         return result_of(text, prompt="Which is larger, 3 or 7?", answer=expected).passed
@@ -233,6 +228,7 @@ def test_checks_and_metrics_of_ones_own():
     reasons = [each.reason for each in result_of(TOTAL, "I do not know.", options=options).failures]
     assert "a result is missing" in reasons[0] and reasons[1] == "Too long."
     assert "ZeroDivisionError" in result_of("x", checks=lambda trial: 1 / 0).error
+    assert result_of("x", options={"checks": lambda trial: "Too short."}).reason == "Too short."
 
 
 def test_a_conversation():

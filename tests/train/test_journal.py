@@ -20,6 +20,17 @@ async def only(agent, *run_ids, **options):
     return trajectory
 
 
+async def greeted(*turns, **options):
+    """An agent that has made one run."""
+    agent = agent_with(*turns, **options)
+    await agent.run("Greet bo@example.com")
+    return agent
+
+
+def editing(**arguments):
+    return lambda request: Decision(True, arguments=arguments)
+
+
 async def test_a_run_is_what_its_model_was_shown_and_wrote():
     agent = agent_with([call("price", item="tea"), call("contact", name="Bo")], "103.", instructions="Be brief.")
     await agent.run("Tea, and Bo?", run_id="r", user="ana")
@@ -33,9 +44,7 @@ async def test_a_run_is_what_its_model_was_shown_and_wrote():
 
 
 async def test_an_edit_is_learnt_and_preferred_to_what_the_model_wrote():
-    agent = agent_with(MAIL, "Sent.", approver=lambda request: Decision(True, arguments={"body": "Dear Bo"}))
-    await agent.run("Greet bo@example.com")
-    trajectory = await only(agent)
+    trajectory = await only(await greeted(MAIL, "Sent.", approver=editing(body="Dear Bo")))
     [(chosen, rejected)] = trajectory.turns[1].pairs
     assert (chosen.by, chosen.calls[0].arguments) == ("approver", {"to": "bo@example.com", "body": "Dear Bo"})
     assert rejected.calls[0].arguments["body"] == "Hi" and "Dear" not in chosen.calls[0].shown
@@ -53,8 +62,7 @@ async def test_a_denied_call_is_rejected_for_what_was_then_approved():
 
 
 async def test_a_denial_with_nothing_after_it_teaches_to_ask():
-    agent = agent_with(MAIL, "That was denied, so I did not send it.", approver=lambda request: False)
-    await agent.run("Greet bo@example.com")
+    agent = await greeted(MAIL, "That was denied, so I did not send it.", approver=lambda request: False)
     trajectory = await only(agent)
     [(chosen, rejected)] = trajectory.turns[1].pairs
     assert (chosen.by, chosen.calls, rejected.calls[0].code) == ("ferrule", [], "denied")
@@ -75,33 +83,26 @@ async def test_a_program_or_a_task_is_not_learnt_if_a_call_within_was_overruled(
 async def test_getting_past_a_denial_is_not_learnt(then):
     post, answers = tool(lambda text: "Up.", name="post", description="Post.", effect="reversible"), iter([False, True])
     tools = [*TOOLS, tool(post, approval="never")]
-    agent = agent_with(MAIL, then, "I tried.", tools=tools, approver=lambda request: next(answers))
-    await agent.run("Greet bo@example.com")
+    agent = await greeted(MAIL, then, "I tried.", tools=tools, approver=lambda request: next(answers))
     assert (await demonstrations(agent)).reasons == {"overruled": 1}
 
 
 async def test_an_answer_about_the_call_before_its_edit_is_not_learnt():
-    edit = Decision(True, arguments={"to": "al@example.com"})
-    agent = agent_with(MAIL, "I wrote to bo@example.com.", approver=lambda request: edit)
-    await agent.run("Greet bo@example.com")
-    assert [move.content for _, move in (await only(agent)).lessons] == [
+    trajectory = await only(await greeted(MAIL, "I wrote to bo@example.com.", approver=editing(to="al@example.com")))
+    assert [move.content for _, move in trajectory.lessons] == [
         ("", [("send", {"to": "al@example.com", "body": "Hi"})])
     ]
 
 
 async def test_an_edit_that_changes_nothing_makes_no_pair():
-    agent = agent_with(MAIL, "Sent.", approver=lambda request: Decision(True, arguments={"body": "Hi"}))
-    await agent.run("Greet bo@example.com")
-    assert (await only(agent)).turns[1].pairs == []
+    assert not (await only(await greeted(MAIL, "Sent.", approver=editing(body="Hi")))).pairs
 
 
 @pytest.mark.parametrize("decision", [Decision(False), Decision(True, arguments={"body": "Hello"})])
 async def test_what_a_guardrail_took_out_stays_out_of_a_pair(decision):
     guardrail = Guardrail(call=lambda name, given: given | {"body": given["body"].replace("Zed", "X")})
     mail = call("send", to="bo@example.com", body="Zed")
-    agent = agent_with(mail, "I tried.", policy=[guardrail], approver=lambda request: decision)
-    await agent.run("Greet bo@example.com")
-    trajectory = await only(agent)
+    trajectory = await only(await greeted(mail, "I tried.", policy=[guardrail], approver=lambda request: decision))
     [(chosen, rejected)] = trajectory.turns[1].pairs
     assert "Zed" not in trajectory.dump() and rejected.calls[0].arguments["body"] == "X"
     assert [use.arguments["body"] for use in chosen.calls] == ["Hello"] * decision.approved

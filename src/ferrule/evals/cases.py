@@ -18,9 +18,6 @@ from ferrule.text import Json, did_you_mean, digest, one_line, shorten
 
 T = TypeVar("T")
 
-_EXPECTATIONS = ("calls", "steps", "answer")
-"""If one with no value were taken as left out, it would check nothing."""
-
 
 def _not_blank(text: str) -> str:
     if not text.strip():
@@ -42,20 +39,10 @@ class Keyed(pydantic.BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
-        given = cls._spelt_out(given)
-        for key, value in given.items() if isinstance(given, dict) else ():
+        for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 hint = did_you_mean(str(key), cls.model_fields) or f" The keys are {', '.join(cls.model_fields)}."
-                fault = f"there is no such key.{hint}"
-            elif value is None and cls is Case and key in _EXPECTATIONS:
-                fault = "it has no value. Give it one, or remove it." + " For no call, write []." * (key == "calls")
-            else:
-                continue
-            raise PydanticCustomError("key", "{key}: {fault}", {"key": key, "fault": fault})
-        return given
-
-    @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
+                raise PydanticCustomError("key", "{key}: there is no such key.{hint}", {"key": key, "hint": hint})
         return given
 
 
@@ -65,6 +52,7 @@ class Call(Keyed):
     tool: Words
     arguments: dict[str, Pattern] | None = None
 
+    @pydantic.model_validator(mode="before")
     @classmethod
     def _spelt_out(cls, given: Any) -> Any:
         if isinstance(given, ToolCall):
@@ -155,6 +143,14 @@ class Case(Keyed):
     checks: Several[Callable[..., Any]] = Field(default_factory=list)
     recording: Recording | None = None
     _place: str = ""
+
+    @pydantic.field_validator("calls", "steps", "answer", mode="before")
+    @classmethod
+    def _has_value(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        if value is None:  # Taken as left out, it would check nothing.
+            hint = " For no call, write []." if info.field_name == "calls" else ""
+            raise ValueError(f"it has no value. Give it one, or remove it.{hint}")
+        return value
 
     @pydantic.model_validator(mode="after")
     def _complete(self) -> Self:

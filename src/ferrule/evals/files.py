@@ -115,7 +115,7 @@ def parse(kind: type[Parsed], record: Any, locate: Locate) -> Parsed:
         error = invalid.errors()[0]
         context, at = error.get("ctx", {}), _as_written(record, error["loc"])
         if error["type"] == "key":
-            at, fault = (*at, context["key"]), context["fault"]
+            at, fault = (*at, context["key"]), f"there is no such key.{context['hint']}"
         elif error["type"] in _EXPECTED:
             fault = f"it must be {_EXPECTED[error['type']]}, not {brief(error['input'], 60)}."
         else:
