@@ -25,7 +25,7 @@ from ferrule.text import did_you_mean
 from ferrule.train.settings import Settings
 from ferrule.train.toolformer import Decoding, InlineModel, Skill, Toolformer, calculator, calendar, search
 from ferrule.train.toolformer.skills import read_examples, require_read
-from ferrule.train.toolformer.stages import STAGES, taught_tools
+from ferrule.train.toolformer.stages import taught_tools
 
 _COUNT = click.IntRange(1)
 
@@ -49,7 +49,7 @@ def toolformer() -> None:
 @_file_option
 @_documents_option
 @click.option("--examples", type=FILE, help="A few texts with calls in them, one a line. Your own tools need some.")
-@click.option("--stage", "stages", multiple=True, type=click.Choice(STAGES), help="Only this stage. By default, all.")
+@click.option("--no-tuning", is_flag=True, help="Stop once the calls are filtered.")
 @click.option("--limit", type=_COUNT, help="Only this many texts, from the start.")
 @click.option("--min-chance", type=float, help="Sample where a call is likelier than this: 0.05, calculator 0.")
 @click.option("--positions", type=_COUNT, help="The most positions in a text: 5, calculator 20.")
@@ -63,7 +63,7 @@ def teach(
     corpus: Path,
     model: str,
     out: Path,
-    stages: Sequence[str],
+    no_tuning: bool,
     limit: int | None,
     settings: Settings,
     as_json: bool,
@@ -75,23 +75,20 @@ def teach(
     the same command goes on where it was.
     """
     skills, runtime = _skills(**choices)
-    stages = [stage for stage in STAGES if stage in stages or not stages]
     with progress_shown() as show, _first_traceback_only():
         former = Toolformer(
             model, skills, corpus, out, settings=settings, runtime=runtime, limit=limit, on_progress=show
         )
-        for stage in stages:
-            if stage != "tune":
-                getattr(former, stage)()
+        kept = former.annotate()
         if not as_json:  # Before tuning, since they explain why there may be nothing to tune on.
             _show_tallies(former)
-        folder = former.tune() if "tune" in stages else None
+        folder = None if no_tuning else former.tune(kept)
     if as_json:
         print_json({"status": "done", "tools": former.tallies(), "model": folder})
     elif folder:
         files = [word for name in ("file", "documents") if choices[name] for word in (f"--{name}", choices[name])]
         say("Try it: ", shlex.join(map(str, ["ferrule", "toolformer", "complete", folder, "PROMPT", *files])))
-    elif "filter" in stages:
+    else:
         say(f"The texts that kept a call are in {former.out / 'annotated.jsonl'}.")
 
 

@@ -190,23 +190,22 @@ class TestStages:
 
     def test_an_interrupted_stage_goes_on_to_the_same_end(self, make):
         wide = {"min_chance": 0, "positions": 3, "samples": 30}
-        make("whole", **wide).sample()
-        (former := make(limit=2, **wide)).sample()
+        make("whole", **wide).annotate()
+        (former := make(limit=2, **wide)).annotate()
         sampled = former.out / "sampled.jsonl"
         sampled.write_bytes(sampled.read_bytes()[:-9])
         self.progress.clear()
-        make(**wide).sample()
-        assert [each.step for each in self.progress] == [1, 2, 3]
+        make(**wide).annotate()
+        assert [each.step for each in self.progress if each.stage == "sample"] == [1, 2, 3]
         first, _torn, *rest = sampled.read_text().splitlines()
         assert [first, *rest] == (former.out.parent / "whole" / "sampled.jsonl").read_text().splitlines()
 
-    def test_a_stage_alone_needs_those_before_it_with_the_same_settings(self, make):
-        make(limit=1).sample()
-        with pytest.raises(UsageError, match=r"sample stage .* for 2 of 3 texts, the first at .*corpus.txt:2"):
-            make().filter()
-        make(limit=1, min_gain=3).execute()
-        with pytest.raises(UsageError, match="sample stage"):
-            make(limit=1, samples=2).execute()
+    @pytest.mark.parametrize(("change", "reused"), [({"min_gain": 3}, [3, 3, 0]), ({"samples": 2}, [0])])
+    def test_after_a_change_only_what_depends_on_it_is_done_again(self, make, change, reused):
+        make().annotate()
+        self.progress.clear()
+        make(**change).annotate()
+        assert [each.step for each in self.progress[: len(reused)]] == reused
 
     def test_a_tool_that_was_down_is_asked_again(self, make):
         former, working = make(), self.values
@@ -215,9 +214,7 @@ class TestStages:
             former.run()
         assert list(former.tallies()[0].errors) == ["tool_failed"]
         self.values = working
-        former.execute()
-        former.filter()
-        assert len(former.kept()) == 2
+        assert len(former.annotate()) == 2
 
     def test_the_command_takes_a_tool_of_your_own_and_shows_its_fault_once(
         self, model, tmp_path, monkeypatch, capfd, caplog

@@ -6,7 +6,7 @@ import functools
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ferrule.errors import UsageError
 from ferrule.files import read_text, write_text
 from ferrule.runtime.runtime import Runtime
-from ferrule.text import digest
+from ferrule.text import digest, written
 from ferrule.train.settings import Example, Progress, Settings, require_extra
 from ferrule.train.toolformer.calling import Caller
 from ferrule.train.toolformer.corpus import Text, read_corpus
@@ -24,7 +24,6 @@ from ferrule.train.toolformer.scoring import score
 from ferrule.train.toolformer.skills import MAX_INPUT_TOKENS, Skill
 from ferrule.train.trajectories import refuse
 
-STAGES = ("sample", "execute", "filter", "tune")
 RECORD = "toolformer.json"
 
 _FILES = {"sample": "sampled.jsonl", "execute": "executed.jsonl", "filter": "scored.jsonl"}
@@ -98,42 +97,23 @@ class Toolformer:
 
     def run(self) -> Path:
         """All the stages. It returns the tuned model's folder."""
-        self.sample()
-        self.execute()
-        self.filter()
-        return self.tune()
+        return self.tune(self.annotate())
 
-    def sample(self) -> None:
-        """Have the model propose calls."""
-        from ferrule.train.toolformer.sampling import Sampler
+    def annotate(self) -> dict[Text, list[Call]]:
+        """Sample, execute and filter. It returns the texts that kept a call, and writes them to annotated.jsonl."""
+        self._sample()
+        self._work("execute", self._executed)
+        self._work("filter", lambda job: score(self._network, job.text.text, self._answered(job), job.skill.min_gain))
+        kept = self._kept()
+        lines = [{"text": with_calls(text.text, calls), "place": text.place} for text, calls in kept.items()]
+        write_text(self.out / "annotated.jsonl", "".join(written(line) + "\n" for line in lines))
+        return kept
 
-        skills = {skill.name: skill for skill in self._skills}
-        sampler = functools.lru_cache(1)(lambda name: Sampler(self._network, skills[name]))
-        for (skill, text), save in self._work("sample"):
-            # Its own seed, so that a text's samples do not depend on which texts came before.
-            seed = int(digest(f"{self._settings.seed} {skill.name} {text.text}".encode())[:15], 16)
-            save(sampler(skill.name).sample(text.text, seed))
-
-    def execute(self) -> None:
-        """Run the proposed calls. Those that failed for a passing reason, such as a timeout, are run again."""
-        for job, save in self._work("execute"):
-            calls = self._found("execute", job) or self._found("sample", job) or []
-            due = [call for call in calls if call.result is None and (call.error is None or call.error in _PASSING)]
-            ended = dict(zip(due, self._caller.run(due, job.text.date), strict=True))
-            save([ended.get(call, call) for call in calls])
-
-    def filter(self) -> None:
-        """Score the answered calls, and write the texts with those that are kept to annotated.jsonl."""
-        for job, save in self._work("filter"):
-            save(score(self._network, job.text.text, self._answered(job), job.skill.min_gain))
-        lines = [{"text": with_calls(text.text, calls), "place": text.place} for text, calls in self.kept().items()]
-        write_text(self.out / "annotated.jsonl", "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
-
-    def tune(self) -> Path:
-        """Fine-tune on the texts that kept a call, with the loss on every token."""
+    def tune(self, kept: Mapping[Text, Sequence[Call]]) -> Path:
+        """Fine-tune on what `annotate` gave, with the loss on every token."""
         from ferrule.train.tuning import tune
 
-        examples = {text: self._network.tokens.with_calls(text.text, calls) for text, calls in self.kept().items()}
+        examples = {text: self._network.tokens.with_calls(text.text, calls) for text, calls in kept.items()}
         if not examples:
             raise UsageError(
                 "No call was kept, so there is nothing to tune on. Try more texts, more samples, a larger model, "
@@ -150,15 +130,6 @@ class Toolformer:
         )
         self._write_record(folder)
         return folder
-
-    def kept(self) -> dict[Text, list[Call]]:
-        """The texts in which a call passed the filter, each with the best call at each position."""
-        self._require_done("filter")
-        best: dict[Text, dict[int, Call]] = {text: {} for text in self._texts}
-        passed = [(job.text, call) for job in self._jobs for call in self._passed(job)]
-        for text, call in sorted(passed, key=lambda each: each[1].gain or 0):
-            best[text][call.offset] = call
-        return {text: [calls[offset] for offset in sorted(calls)] for text, calls in best.items() if calls}
 
     def tallies(self) -> list[Tally]:
         return [self._tally(skill, [job for job in self._jobs if job.skill is skill]) for skill in self._skills]
@@ -177,23 +148,41 @@ class Toolformer:
             kept=sum(len(self._passed(job)) for job in jobs),
         )
 
-    def _work(self, stage: str) -> Iterator[tuple[_Job, Callable[[Sequence[Call]], None]]]:
-        """The jobs that are still to do, each with the function that saves its result."""
-        if number := STAGES.index(stage):
-            self._require_done(STAGES[number - 1])
+    def _work(self, stage: str, do: Callable[[_Job], Sequence[Call]]) -> None:
+        """The jobs that are still to do."""
         due = [job for job in self._jobs if not _is_final(self._found(stage, job))]
         for done, job in enumerate(due, len(self._jobs) - len(due)):
             self._tell(Progress(stage, done, len(self._jobs)))
-            yield job, functools.partial(self._notebooks[stage].put, self._key(stage, job), job.text.place)
+            self._notebooks[stage].put(self._key(stage, job), job.text.place, do(job))
         self._tell(Progress(stage, len(self._jobs), len(self._jobs)))
 
-    def _require_done(self, stage: str) -> None:
-        for earlier in STAGES[: STAGES.index(stage) + 1]:
-            if missing := [job for job in self._jobs if self._found(earlier, job) is None]:
-                raise UsageError(
-                    f"The {earlier} stage has not been run with these settings for {len(missing):,} of "
-                    f"{len(self._jobs):,} texts, the first at {missing[0].text.place}. Run it, or set a limit."
-                )
+    def _sample(self) -> None:
+        from ferrule.train.toolformer.sampling import Sampler
+
+        skills = {skill.name: skill for skill in self._skills}
+        sampler_of = functools.lru_cache(1)(lambda name: Sampler(self._network, skills[name]))
+
+        def sample(job: _Job) -> list[Call]:
+            # Its own seed, so that a text's samples do not depend on which texts came before.
+            seed = int(digest(f"{self._settings.seed} {job.skill.name} {job.text.text}".encode())[:15], 16)
+            return sampler_of(job.skill.name).sample(job.text.text, seed)
+
+        self._work("sample", sample)
+
+    def _executed(self, job: _Job) -> list[Call]:
+        """Calls that failed for a passing reason, such as a timeout, are run again."""
+        calls = self._found("execute", job) or self._found("sample", job) or []
+        due = [call for call in calls if call.result is None and (call.error is None or call.error in _PASSING)]
+        ended = dict(zip(due, self._caller.run(due, job.text.date), strict=True))
+        return [ended.get(call, call) for call in calls]
+
+    def _kept(self) -> dict[Text, list[Call]]:
+        """Of several calls that passed at one position, the best."""
+        best: dict[Text, dict[int, Call]] = {text: {} for text in self._texts}
+        passed = [(job.text, call) for job in self._jobs for call in self._passed(job)]
+        for text, call in sorted(passed, key=lambda each: each[1].gain or 0):
+            best[text][call.offset] = call
+        return {text: [calls[offset] for offset in sorted(calls)] for text, calls in best.items() if calls}
 
     def _found(self, stage: str, job: _Job) -> list[Call] | None:
         return self._notebooks[stage].get(self._key(stage, job))
