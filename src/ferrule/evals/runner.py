@@ -52,6 +52,10 @@ def describe(error: BaseException) -> str:
     return encodable(one_line(text, 1000))
 
 
+def partial_path(out: str | os.PathLike[str]) -> Path:
+    return Path(f"{os.fspath(out)}.partial")
+
+
 def require_count(name: str, value: object) -> None:
     if type(value) is not int or value < 1:
         raise UsageError(f"{name} must be a whole number, 1 or more, not {value!r}.")
@@ -92,13 +96,13 @@ async def run_jobs(
     """A result is reused only if its job and `shared` are unchanged, so they must hold all that it depends on."""
     out, tell = options.get("out"), options.get("on_progress") or (lambda progress: None)
     concurrency = concurrency_for(model, options.get("concurrency"), one_at_a_time=one_at_a_time)
-    partial, keys, earlier = Path(f"{os.fspath(out or '')}.partial"), [], {}
     if out:
         require_replaceable(Path(out), "a saved evaluation", r'\{\s*"format"')
-        write_text(partial, "", mode="a")  # So that a folder which cannot be written costs no request.
-        fingerprint = Fingerprinter(reads_code=True)
-        common = fingerprint(shared)
-        keys, earlier = [fingerprint(common, job) for job in jobs], _read_finished(partial)
+        write_text(partial_path(out), "", mode="a")  # So that a folder which cannot be written costs no request.
+    fingerprint = Fingerprinter(reads_code=True)
+    common = fingerprint(shared) if out else ""
+    keys = [common and fingerprint(common, job) for job in jobs]
+    earlier = _read_finished(partial_path(out)) if out else {}
     results = {at: earlier[key] for at, key in enumerate(keys) if key in earlier}
     progress = Progress(len(jobs), len(results), sum(each.passed for each in results.values()), len(results))
     tell(dataclasses.replace(progress))
@@ -108,7 +112,7 @@ async def run_jobs(
         progress.done, progress.passed = progress.done + 1, progress.passed + result.passed
         if out and result.error is None:  # So that a case is tried again after an outage.
             # Each line starts with its own break, in case the one before it was torn.
-            write_text(partial, f"\n{json.dumps([keys[at], dataclasses.asdict(result)])}", mode="a")
+            write_text(partial_path(out), f"\n{json.dumps([keys[at], dataclasses.asdict(result)])}", mode="a")
         tell(dataclasses.replace(progress))
         is_checkpoint = progress.done - progress.resumed == _HOPELESS and progress.done < len(jobs)
         if is_checkpoint and sum(each.error is not None for each in results.values()) == _HOPELESS:
@@ -119,13 +123,13 @@ async def run_jobs(
     if out:
         report.save(out)
         if not any(each.error for each in report.results):
-            partial.unlink(missing_ok=True)
+            partial_path(out).unlink(missing_ok=True)
     return report
 
 
 def _read_finished(path: Path) -> dict[str, CaseResult]:
     reader, finished = pydantic.TypeAdapter(tuple[str, CaseResult]), []
-    for line in path.read_bytes().splitlines():
+    for line in path.read_bytes().splitlines() if path.exists() else ():
         with contextlib.suppress(ValueError):  # The process died in mid-line.
             finished.append(reader.validate_python(json.loads(line)))
     return dict(finished)
