@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import io
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -14,11 +13,10 @@ from typing import IO, Any
 import jiter
 
 from ferrule.errors import UsageError
+from ferrule.spans import Span, members
 
 LARGEST_FILE = 512 * 2**20
 _OBJECT_ON_A_LINE = re.compile(r"\s*\{.*\}[ \t]*$", re.MULTILINE)
-_SEPARATORS = re.compile(r"[\s,:]*")
-_DECODER = json.JSONDecoder()
 
 
 def read_text(path: Path, max_bytes: int = LARGEST_FILE) -> str:
@@ -69,29 +67,21 @@ def json_records(
                 raise UsageError(fault) from None
             faults.append(fault)
             continue
-        counted = 0
-        for start, record in _records(part, 0, value, wrappers) if is_json or wrappers else [(0, value)]:
+        counted, whole = 0, Span(len(part) - len(part.lstrip()), len(part.rstrip()), value)
+        for start, record in _records(part, whole, value, wrappers) if is_json or wrappers else [(0, value)]:
             number, counted = number + part.count("\n", counted, start), start
             yield f"{path}:{number}", record
 
 
-def _records(text: str, start: int, value: Any, wrappers: Sequence[str]) -> Iterator[tuple[int, Any]]:
+def _records(text: str, span: Span, value: Any, wrappers: Sequence[str]) -> Iterator[tuple[int, Any]]:
     """Those within a value, each with its offset."""
-    start = _skip(text, start)
     keys = [key for key in wrappers if isinstance(value, dict) and isinstance(value.get(key), list | dict)]
     if not (keys or isinstance(value, list)):
-        yield start, value
+        yield span.start, value
         return
-    end = start + 1
-    for key, member in value.items() if keys else enumerate(value):
-        start = _DECODER.raw_decode(text, _skip(text, end))[1] if keys else end  # Past the key.
-        end = _DECODER.raw_decode(text, _skip(text, start))[1]
-        if not keys or key == keys[0]:
-            yield from _records(text, start, member, wrappers)
-
-
-def _skip(text: str, at: int) -> int:
-    return _SEPARATORS.match(text, at).end()  # type: ignore[union-attr]
+    for at, member in enumerate(members(text, span)):
+        if not keys or member.key == keys[0]:
+            yield from _records(text, member, value[member.key if keys else at], wrappers)
 
 
 def require_replaceable(path: Path, kind: str, beginning: str) -> None:

@@ -1,41 +1,73 @@
-"""The HTTP transport that all providers share: a body goes out, and a reader gets the response within bounds."""
+"""The HTTP transport that all providers share: one POST on a pooled connection.
+
+aiohttp does the pooling, DNS, TLS and proxies. Its `ClientSession` is left out: redirects, cookies and rebuilding the
+same request each time took a quarter of a turn.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import http.client
+import functools
+import urllib.request
 import zlib
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any
 
 import aiohttp
-import jiter
+from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
-from ferrule.backoff import retry_after
-from ferrule.errors import ModelError
-from ferrule.models.connection import Route
-from ferrule.models.faults import provider_error
+from ferrule.errors import ModelError, UsageError
+from ferrule.models.answer import Answer
 from ferrule.models.messages import Reply
-from ferrule.models.response import BrokenResponse, Response
+from ferrule.models.response import BrokenResponse
 from ferrule.models.stream import Reader
 
-_ERROR_BYTES = 65_536
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, zlib.error)
+_CONNECTING = aiohttp.ClientTimeout(connect=20, sock_connect=10)
+
+_pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = {}
+
+
+class _Protocol(ResponseHandler):
+    response: Answer | None = None
+    """With none, aiohttp reads what comes, such as a proxy's answer to CONNECT."""
+
+    def data_received(self, data: bytes) -> None:
+        if self.response:
+            self.response.context.run(self.response.receive, data)
+        else:
+            super().data_received(data)
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        if self.response:
+            self.response.context.run(self.response.receive, b"")
+        super().connection_lost(exc)
+
+
+async def _hold_pool(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[aiohttp.BaseConnector, None]:
+    # A loop closes its unfinished async generators as it shuts down, so users have nothing to close.
+    try:
+        async with aiohttp.TCPConnector(limit=0) as pool:
+            pool._factory = functools.partial(_Protocol, loop=loop)  # type: ignore[assignment]
+            yield pool
+    finally:
+        _pools.pop(loop, None)
 
 
 class Endpoint:
     """An address to post requests to, with the bounds on its replies."""
 
     def __init__(self, url: URL, *, timeout: float, max_bytes: int) -> None:
-        self.url, self._route = url, Route(url)
-        self._timeout, self._max_bytes = timeout, max_bytes
+        self.url, self._timeout, self._max_bytes = url, timeout, max_bytes
+        self._request: aiohttp.ClientRequest | None = None
+        self._head: tuple[Mapping[str, str] | None, bytes] = (None, b"")
 
     async def post(self, body: bytes, headers: Mapping[str, str], reader: Reader) -> Reply:
-        answer, deadline = _Answer(reader, self._max_bytes), asyncio.timeout(self._timeout)
+        answer, deadline = Answer(reader, self._max_bytes), asyncio.timeout(self._timeout)
         try:
             async with deadline:
-                return await self._route.post(body, headers, answer)
+                return await self._send(body, headers, answer)
         except aiohttp.ClientSSLError as error:
             raise ModelError(f"TLS failed ({error.os_error}). Check the address, or set SSL_CERT_FILE") from error
         except (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError):
@@ -47,9 +79,8 @@ class Endpoint:
             if deadline.expired():
                 problem = f"the reply took over {self._timeout:g} s. Raise the model's timeout= if that is expected"
                 raise ModelError(problem) from None
-            problem = (
-                f"the connection was lost ({error if isinstance(error, BrokenResponse) else type(error).__name__})"
-            )
+            cause = error if isinstance(error, BrokenResponse) else type(error).__name__
+            problem = f"the connection was lost ({cause})"
             if isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
                 problem = "cannot connect. Check the address, and that the server is running"
             raise ModelError(problem, transient=True) from error
@@ -58,56 +89,47 @@ class Endpoint:
                 raise
             raise ModelError(f"the reply is malformed ({type(error).__name__}: {error})", transient=True) from error
 
+    async def _send(self, body: bytes, headers: Mapping[str, str], response: Answer) -> Reply:
+        loop = asyncio.get_running_loop()
+        if loop not in _pools:
+            holder = _hold_pool(loop)
+            _pools[loop] = (await anext(holder), holder)
+        request = self._request = self._request or self._template(loop)
+        connection = await _pools[loop][0].connect(request, [], _CONNECTING)
+        protocol: Any = connection.protocol
+        try:
+            if protocol.transport is None:
+                raise aiohttp.ServerDisconnectedError
+            known, head = self._head
+            if headers is not known:
+                self._head = (headers, head := _head(request, headers))
+            protocol.response = response
+            protocol.transport.write(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body))
+            return await response.result
+        finally:
+            protocol.response = None
+            response.close()
+            if response.is_reusable:
+                connection.release()
+            else:
+                connection.close()
 
-class _Answer(Response[Reply]):
-    _size = 0
-    _has_begun = _is_stream = False
+    def _template(self, loop: asyncio.AbstractEventLoop) -> aiohttp.ClientRequest:
+        """Never sent. It tells the pool where to connect, and supplies the standard headers."""
+        proxy = urllib.request.getproxies().get(self.url.scheme)
+        if not proxy or urllib.request.proxy_bypass(self.url.host or ""):
+            return aiohttp.ClientRequest("POST", self.url, loop=loop)
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        return aiohttp.ClientRequest("POST", self.url, loop=loop, proxy=URL(proxy))
 
-    def __init__(self, reader: Reader, max_bytes: int) -> None:
-        super().__init__()
-        self._reader, self._max_bytes = reader, max_bytes
-        self._kept: list[bytes] = []
 
-    def take(self, chunk: bytes) -> None:
-        self._size += len(chunk)
-        if self.status >= 300:
-            self._kept.append(chunk)
-            if self._size >= _ERROR_BYTES:
-                raise self._refusal()
-            return
-        if self._size > self._max_bytes:
-            raise ModelError(
-                f"the reply passed {self._max_bytes:,} bytes without ending. "
-                "Raise the model's max_reply_bytes= if that is expected"
-            )
-        if not self._has_begun:
-            # Some servers keep a whole response alive with leading spaces, and many mislabel what they send.
-            if not (first := (chunk := chunk.lstrip())[:1]):
-                return
-            if first == b"<" and b"html" in self.headers.get(b"content-type", b""):
-                raise ModelError("the server sent a web page. Check that the address is that of the API")
-            self._has_begun, self._is_stream = True, first != b"{"
-        if self._is_stream:
-            self._reader.feed(chunk)
-        else:
-            self._kept.append(chunk)
-
-    def end(self) -> Reply:
-        if self.status >= 300:
-            raise self._refusal()
-        if self._kept:
-            self._reader.feed_whole(jiter.from_json(b"".join(self._kept)))
-        return self._reader.close()
-
-    def _refusal(self) -> ModelError:
-        raw = b"".join(self._kept)
-        body = raw.decode(errors="replace") or http.client.responses.get(self.status, "")
-        with contextlib.suppress(ValueError):
-            body = jiter.from_json(raw)
-        error = provider_error(body, self.status)
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.headers.items()}
-        if (wait := retry_after(headers)) is not None:
-            error.retry_after = wait
-        if verdict := headers.get("x-should-retry"):
-            error.transient = verdict == "true"
-        return error
+def _head(request: aiohttp.ClientRequest, headers: Mapping[str, str]) -> bytes:
+    merged = request.headers.copy()
+    merged["Accept-Encoding"] = "gzip"
+    merged.update(headers)
+    merged.popall("Content-Length", None)
+    target = request.url if request.proxy and not request.is_ssl() else request.url.raw_path_qs
+    lines = [f"POST {target} HTTP/1.1", *(f"{name}: {value}" for name, value in merged.items())]
+    if not "".join(lines).isprintable():
+        raise UsageError("A header, or the model's address, holds a line break or another control character.")
+    return "\r\n".join([*lines, ""]).encode()

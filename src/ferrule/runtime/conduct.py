@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ferrule.errors import StoreError, ToolError
 from ferrule.runtime.composite import Composite, Waiting
-from ferrule.runtime.hooks import log_fault
+from ferrule.runtime.hooks import log_fault, tool_failed
 from ferrule.runtime.journal import Journal
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.progress import CallStarted
@@ -44,10 +44,7 @@ async def conduct(call: Call, tool: Composite) -> Outcome:
     except StoreError:
         raise
     except Exception as error:
-        message = f"{tool.name} raised {type(error).__name__}. Reference: {run.journal.run_id}#{call.key}."
-        outcome = Outcome.failure(
-            ToolError(message, "tool_failed", "Try another way, or tell the user that it failed.")
-        )
+        outcome = Outcome.failure(tool_failed(call, error))
         outcome.details["traceback"] = log_fault(run, call.key, f"The tool {tool.name}", error)
     call.details["seconds"] = time.perf_counter() - began
     outcome.looks_failed = outcome.status == "ok" and _left_undone(call, tool)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from ferrule.models.messages import size_of
-from ferrule.runtime.spans import Span, members, places_of, root_of
+from ferrule.spans import Span, members, places_of, root_of
 from ferrule.text import encodable
 
 Advice: TypeAlias = Callable[[int], str]

@@ -18,7 +18,7 @@ from ferrule.policy.rules import is_true
 from ferrule.runtime.admit import rebind
 from ferrule.runtime.attempt import Attempt, Exit
 from ferrule.runtime.faults import Fault, classify
-from ferrule.runtime.hooks import context_for, log_fault
+from ferrule.runtime.hooks import context_for, log_fault, tool_failed
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.progress import CallProgress, CallStarted
 from ferrule.runtime.provenance import label_source
@@ -195,12 +195,7 @@ class Execution:
                 "Try less at once, or another way.",
             )
         else:
-            status = f" (HTTP {fault.status})" if fault.status else ""
-            report = ToolError(
-                f"{name} raised {type(error).__name__}{status}. Reference: {run.journal.run_id}#{call.key}.",
-                "tool_failed",
-                "It may work later." if fault.transient else "Try another way, or tell the user that it failed.",
-            )
+            report = tool_failed(call, error, fault.status, may_pass=fault.transient)
         if is_unknown:
             report = ToolError(f"{report.message} It may or may not have taken effect.", "unknown", UNKNOWN_ADVICE)
         outcome = Outcome.failure(report, "unknown" if is_unknown else "error", **more)

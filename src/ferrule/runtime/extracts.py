@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ferrule.models.messages import size_of
 from ferrule.runtime.cutting import Advice, cut_by_structure, quoted, start_of
 from ferrule.runtime.passages import Passage, passages_of
-from ferrule.runtime.spans import root_of
+from ferrule.spans import root_of
 
 if TYPE_CHECKING:
     from ferrule.select.embedding import Embedder, Floats

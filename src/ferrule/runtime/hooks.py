@@ -50,6 +50,13 @@ def harmless(watcher: Callable[[Any], None]) -> Callable[[Any], None]:
     return tell
 
 
+def tool_failed(call: Call, error: BaseException, status: int | None = None, *, may_pass: bool = False) -> ToolError:
+    what = type(error).__name__ + (f" (HTTP {status})" if status else "")
+    advice = "It may work later." if may_pass else "Try another way, or tell the user that it failed."
+    message = f"{call.tool.name} raised {what}. Reference: {call.run.journal.run_id}#{call.key}."
+    return ToolError(message, "tool_failed", advice)
+
+
 def check_failed(call: Call, what: str, error: Exception) -> ToolError:
     call.details["traceback"] = log_fault(call.run, call.key, f"The {what} of {call.name}", error)
     return ToolError(

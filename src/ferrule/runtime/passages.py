@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ferrule.models.messages import size_of
 from ferrule.runtime.cutting import fits
-from ferrule.runtime.spans import Span, members, places_of, root_of
+from ferrule.spans import Span, members, places_of, root_of
 from ferrule.text import encodable, shorten
 
 _LONGEST = 280
