@@ -2,21 +2,21 @@
 
 import contextlib
 import datetime
+import gzip
 import itertools
 import json
 import math
 import re
 import tomllib
+from concurrent.futures import Future
 from decimal import Decimal
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
 from unittest import mock
 
 import jiter
 import jsonschema_rs
 from pydantic import BaseModel
-from yarl import URL
 
 import ferrule
 from ferrule import Runtime, Tool, ToolError, tool
@@ -28,6 +28,7 @@ from ferrule.mcp.serving.assembly import assemble
 from ferrule.mcp.serving.forms import read_config
 from ferrule.mcp.serving.rules import policy_of, tokens_of
 from ferrule.models import Reply, ToolCall
+from ferrule.models.answer import Answer
 from ferrule.models.dialects.aws_frames import Frames
 from ferrule.models.local.call_list import CALL_START, LIST_END, LIST_START, open_list, read_calls
 from ferrule.models.local.words import stream_words
@@ -36,7 +37,6 @@ from ferrule.models.markup import has_markup, split_markup
 from ferrule.models.model import TextDelta, ThinkingDelta
 from ferrule.models.profiles import Profile
 from ferrule.models.providers import codec_for
-from ferrule.models.transport import Endpoint
 from ferrule.store import Event
 from ferrule.store.chain import entry_of
 from ferrule.text import seconds
@@ -89,27 +89,20 @@ def runnable(calls):
 # Streams
 
 WIRE_OF = {wire.dialect: wire for wire in WIRES}
-ENDPOINT = Endpoint(URL("http://127.0.0.1"), timeout=1, max_bytes=2**26)
+HEAD = b"HTTP/1.1 200 OK\r\n\r\n"
 
 
-def received(wire, chunks):
-    """The reply, or None if it is refused. The transport reads these chunks in place of a connection."""
-    deltas, chunks = [], iter(chunks)
+def received(wire, packets, head=HEAD):
+    """The reply, or None if it is refused. These packets stand in for a connection."""
+    deltas = []
     reader = codec_for(wire.dialect).reader(deltas.append)
     reader.tools, reader.streams_arguments = TOOLS, True
-
-    async def readany():
-        return next(chunks, b"")
-
-    try:
-        ENDPOINT._read(reader, SimpleNamespace(code=200, headers={}), SimpleNamespace(readany=readany)).send(None)
-    except ModelError:
-        return None
-    except StopIteration as end:
-        return end.value
-    finally:
-        assert all(type(delta.text) is str for delta in deltas if type(delta) in (TextDelta, ThinkingDelta))
-        assert all(type(delta.name) is type(delta.id) is str for delta in deltas if type(delta) is ToolCall)
+    answer = Answer(reader, 2**26, Future())
+    for packet in [*filter(None, [head, *packets]), b""]:
+        answer.receive(packet)
+    assert all(type(delta.text) is str for delta in deltas if type(delta) in (TextDelta, ThinkingDelta))
+    assert all(type(delta.name) is type(delta.id) is str for delta in deltas if type(delta) is ToolCall)
+    return attempt(answer.result.result, 0, refusal=ModelError)
 
 
 def encoded(wire, event):
@@ -138,6 +131,10 @@ def check_stream(kind, value, chance):
         assert call.arguments == text or (wire is CHAT and text.endswith(call.arguments))
         assert short is None or short.calls == calls
         return
+    if kind == "http":
+        sent = b"\r\n".join(map(bytes_of, value if isinstance(value, list) else [value]))
+        assert repr(received(CHAT, [sent], head=b"")) == repr(received(CHAT, split(sent, chance), head=b""))
+        return
     wire = WIRE_OF[kind]
     stream = b"".join(encoded(wire, event) for event in value) if isinstance(value, list) else bytes_of(value)
     reply = received(wire, [stream])
@@ -153,6 +150,11 @@ def check_stream(kind, value, chance):
 def stream_seeds():
     items = (Think("Hm."), "Oh.", Call("get", '{"a":1}', "a", piece=5), Call("f", "{}", "b"))
     yield "call", {"table": "tmp}", "ids": [1, {}]}
+    body = b"".join(CHAT.events("Oh."))
+    for coding, sent in (("identity", body), ("gzip", gzip.compress(body, mtime=0))):
+        framed = [f"{len(sent):x}", sent.decode(errors="surrogateescape"), "0", "", ""]
+        yield "http", ["HTTP/1.1 200 OK", f"Content-Encoding: {coding}", "Transfer-Encoding: chunked", "", *framed]
+    yield "http", ["HTTP/1.1 103 Hints", "", "HTTP/1.1 429 Wait", "Retry-After: 1", "Content-Length: 2", "", "{}"]
     for wire in WIRES:
         for events in (wire.events(*items), wire.events(items[2], stop=wire.length), [wire.error(permanent=True)]):
             yield wire.dialect, decoded(wire, b"".join(events))
@@ -372,7 +374,7 @@ def check_configuration(kind, value, chance):
 
 
 TARGETS = {
-    "streams": Target(check_stream, list(stream_seeds()), ["models/dialects/*_stream.py", "models/[fsv]*.py"]),
+    "streams": Target(check_stream, list(stream_seeds()), ["models/dialects/*_stream.py", "models/[afrsv]*.py"]),
     "arguments": Target(check_arguments, ARGUMENT_SEEDS, ["tools/[sv]*.py", "schema.py"]),
     "markup": Target(check_markup, MARKUP_SEEDS, ["models/markup.py", "models/dialects/chat_calls.py"]),
     "configuration": Target(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import http.client
 
@@ -17,12 +18,12 @@ from ferrule.models.stream import Reader
 _ERROR_BYTES = 65_536
 
 
-class Answer(Response[Reply]):
+class Answer(Response):
     _size = 0
     _has_begun = _is_stream = False
 
-    def __init__(self, reader: Reader, max_bytes: int) -> None:
-        super().__init__()
+    def __init__(self, reader: Reader, max_bytes: int, result: asyncio.Future[Reply]) -> None:
+        super().__init__(result)
         self._reader, self._max_bytes = reader, max_bytes
         self._kept: list[bytes] = []
 

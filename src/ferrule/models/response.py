@@ -6,22 +6,19 @@ import abc
 import asyncio
 import contextvars
 import zlib
-from typing import Generic, TypeVar
 
 import httptools
 
-T = TypeVar("T")
+from ferrule.errors import ModelError
+from ferrule.models.messages import Reply
 
 _MOST_BYTES_BESIDE_BODY = 2**20
 _INFLATED_AT_ONCE = 2**18
 _FRAMING = (b"content-length", b"transfer-encoding")
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, zlib.error)
 
 
-class BrokenResponse(ConnectionError):
-    """It broke off, or is not HTTP."""
-
-
-class Response(abc.ABC, Generic[T]):
+class Response(abc.ABC):
     """The parser calls whatever is named `on_...`."""
 
     status = 0
@@ -31,10 +28,9 @@ class Response(abc.ABC, Generic[T]):
     _inflater: zlib._Decompress | None = None
     _bytes_beside_body = 0
 
-    def __init__(self) -> None:
-        self.result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self.context = contextvars.copy_context()
-        """To `receive` in. The socket's is that of whoever opened it, perhaps for another user."""
+    def __init__(self, result: asyncio.Future[Reply]) -> None:
+        self.result, self.context = result, contextvars.copy_context()
+        """`receive` runs in this context. The socket's is that of whoever opened it, perhaps for another user."""
         self.headers: dict[bytes, bytes] = {}
         self._pieces: list[bytes] = []
         self.on_header, self.on_body = self.headers.__setitem__, self._pieces.append
@@ -48,7 +44,7 @@ class Response(abc.ABC, Generic[T]):
         """The next bytes of the body."""
 
     @abc.abstractmethod
-    def end(self) -> T: ...
+    def end(self) -> Reply: ...
 
     def receive(self, packet: bytes) -> None:
         """An empty packet says that the connection has closed."""
@@ -59,19 +55,19 @@ class Response(abc.ABC, Generic[T]):
             if packet:
                 self._parse(packet)
             elif not self.status or not self.headers.keys().isdisjoint(_FRAMING):
-                raise BrokenResponse("it closed before the response ended")
+                raise _lost("it closed before the response ended")
             if self._is_whole or not packet:
                 self.result.set_result(self.end())
         except Exception as error:
             self.is_reusable = False
-            self.result.set_exception(error)
+            self.result.set_exception(_explained(error))
 
     def close(self) -> None:
         del self._parser  # It refers back to this, which would leave the reply to the garbage collector.
 
     def on_headers_complete(self) -> None:
         if self.status:
-            raise BrokenResponse("a second response followed")
+            raise _lost("a second response followed")
         if (status := self._parser.get_status_code()) < 200:
             self.headers.clear()
             return
@@ -88,7 +84,7 @@ class Response(abc.ABC, Generic[T]):
             self._parser.feed_data(packet)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             if not self._is_whole:
-                raise BrokenResponse(f"the response is not HTTP: {error}") from error
+                raise _lost(f"the response is not HTTP: {error}") from error
             self.is_reusable = False
         self._bytes_beside_body += len(packet)
         body, inflater = b"".join(self._pieces), self._inflater
@@ -97,4 +93,14 @@ class Response(abc.ABC, Generic[T]):
             self._bytes_beside_body, body = 0, inflater.unconsumed_tail if inflater else b""
             self.take(chunk)
         if self._bytes_beside_body > _MOST_BYTES_BESIDE_BODY:
-            raise BrokenResponse(f"{_MOST_BYTES_BESIDE_BODY:,} bytes came with no content")
+            raise _lost(f"{_MOST_BYTES_BESIDE_BODY:,} bytes came with no content")
+
+
+def _lost(why: str) -> ModelError:
+    return ModelError(f"the connection was lost ({why})", transient=True)
+
+
+def _explained(error: Exception) -> Exception:
+    if not isinstance(error, _MALFORMED):
+        return error
+    return ModelError(f"the reply is malformed ({type(error).__name__}: {error})", transient=True)

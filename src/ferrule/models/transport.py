@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import functools
 import urllib.request
-import zlib
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
@@ -20,10 +19,8 @@ from yarl import URL
 from ferrule.errors import ModelError, UsageError
 from ferrule.models.answer import Answer
 from ferrule.models.messages import Reply
-from ferrule.models.response import BrokenResponse
 from ferrule.models.stream import Reader
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, zlib.error)
 _CONNECTING = aiohttp.ClientTimeout(connect=20, sock_connect=10)
 
 _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = {}
@@ -64,10 +61,10 @@ class Endpoint:
         self._head: tuple[Mapping[str, str] | None, bytes] = (None, b"")
 
     async def post(self, body: bytes, headers: Mapping[str, str], reader: Reader) -> Reply:
-        answer, deadline = Answer(reader, self._max_bytes), asyncio.timeout(self._timeout)
+        deadline = asyncio.timeout(self._timeout)
         try:
             async with deadline:
-                return await self._send(body, headers, answer)
+                return await self._send(body, headers, reader)
         except aiohttp.ClientSSLError as error:
             raise ModelError(f"TLS failed ({error.os_error}). Check the address, or set SSL_CERT_FILE") from error
         except (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError):
@@ -79,17 +76,12 @@ class Endpoint:
             if deadline.expired():
                 problem = f"the reply took over {self._timeout:g} s. Raise the model's timeout= if that is expected"
                 raise ModelError(problem) from None
-            cause = error if isinstance(error, BrokenResponse) else type(error).__name__
-            problem = f"the connection was lost ({cause})"
+            problem = f"the connection was lost ({type(error).__name__})"
             if isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
                 problem = "cannot connect. Check the address, and that the server is running"
             raise ModelError(problem, transient=True) from error
-        except _MALFORMED as error:
-            if not answer.status:
-                raise
-            raise ModelError(f"the reply is malformed ({type(error).__name__}: {error})", transient=True) from error
 
-    async def _send(self, body: bytes, headers: Mapping[str, str], response: Answer) -> Reply:
+    async def _send(self, body: bytes, headers: Mapping[str, str], reader: Reader) -> Reply:
         loop = asyncio.get_running_loop()
         if loop not in _pools:
             holder = _hold_pool(loop)
@@ -97,6 +89,7 @@ class Endpoint:
         request = self._request = self._request or self._template(loop)
         connection = await _pools[loop][0].connect(request, [], _CONNECTING)
         protocol: Any = connection.protocol
+        response = Answer(reader, self._max_bytes, loop.create_future())
         try:
             if protocol.transport is None:
                 raise aiohttp.ServerDisconnectedError
