@@ -1,6 +1,7 @@
 """Input far past a limit is refused in words that name it, by one process that has 1.5 GiB."""
 
 import functools
+import gzip
 import itertools
 import json
 import os
@@ -45,10 +46,10 @@ def running(*replies, prompt="Go."):
     return Agent(ScriptedModel(*replies, window=8000), [echo]).run_sync(prompt).explanation
 
 
-def streaming(chunk):
+def streaming(chunk, **headers):
     with Loopback() as server:
-        server.script(Response(itertools.repeat(chunk)))
-        Agent(HostedModel("openai-chat:m", base_url=server.url)).run_sync("Go.")
+        server.script(Response(itertools.repeat(chunk), headers=headers))
+        Agent(HostedModel("openai-chat:m", base_url=server.url, retries=0)).run_sync("Go.")
 
 
 def cases(text, size=None):
@@ -74,6 +75,8 @@ CASES = [
     ("window is 8,000 tokens", lambda: running(prompt="word " * 800_000)),
     ("passed 67,108,864 bytes", lambda: streaming(chat_delta(content="a" * MIB))),
     ("passed 67,108,864 bytes", lambda: streaming(b"a" * MIB)),
+    ("passed 67,108,864 bytes", lambda: streaming(gzip.compress(b"a" * 200 * MIB), **{"Content-Encoding": "gzip"})),
+    ("1,048,576 bytes came with no content", lambda: streaming(b"a", X="a" * 20 * MIB)),
     ("longer than 2,000 characters", lambda: last(call("calculator", expression="1+" * 100_000))),
     ("more than 3,000 digits", lambda: last(call("calculator", expression="9**9**9"))),
     ("longer than 65,536 bytes", lambda: last(call("run_python", code="#" * 1_000_000))),

@@ -37,7 +37,7 @@ async def test_a_connection_is_reused_unless_its_reply_was_abandoned(server):
 
 
 async def test_a_large_body_and_a_compressed_reply(server):
-    server.script(Response([gzip.compress(b"".join(chat_reply("Read.").chunks))], headers={"Content-Encoding": "gzip"}))
+    server.script(Response(map(gzip.compress, chat_reply("Re", "ad.").chunks), headers={"Content-Encoding": "gzip"}))
     assert await ask("é" * 5_000_000) == "Read."
     assert server.requests[0].body["messages"][0]["content"] == "é" * 5_000_000
 
@@ -85,8 +85,9 @@ async def serve(handle):
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "is not HTTP"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n", "closed before the response ended"),
         (b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", "malformed"),
-        (b"HTTP/1.1 502 \r\nContent-Length: 0\r\n\r\nHTTP/1.1 200 OK\r\n\r\n", "Bad Gateway"),
-        pytest.param(b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2**21, "no content", id="an endless header"),
+        (b"HTTP/1.1 529 Busy\r\nContent-Length: 0\r\n\r\n", "HTTP 529: Busy"),
+        (b"HTTP/1.1 200 OK\r\nContent-Encoding: br\r\n\r\n", "compressed with br"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\n\r\n", "Old."),
         pytest.param(b"HTTP/1.1 100 Continue\r\n\r\n" * 2**16, "no content", id="endless hints"),
     ],
 )
@@ -121,6 +122,27 @@ async def test_chunks_may_be_split_anywhere_on_a_connection_that_is_reused(packe
 
     listener, address = await serve(handle)
     assert [await ask(base_url=f"http://{address}") for _ in range(2)] == ["HTTP/1.1 is old."] * 2
+
+
+async def test_a_connection_whose_server_speaks_unasked_is_not_used_again():
+    body, has_answered, is_closed = b"".join(chat_reply("Fresh.").chunks), asyncio.Event(), asyncio.Event()
+
+    async def handle(reader, writer):
+        await reader.readuntil(b"}}")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+        if not has_answered.is_set():
+            await has_answered.wait()
+            writer.write(b"HTTP/1.1 408 Timeout\r\n\r\n")
+            await reader.read()
+            is_closed.set()
+        writer.close()
+
+    listener, address = await serve(handle)
+    async with listener, asyncio.timeout(10):
+        await ask(base_url=f"http://{address}")
+        has_answered.set()
+        await is_closed.wait()
+        assert await ask(base_url=f"http://{address}") == "Fresh."
 
 
 async def test_plain_http_goes_through_the_proxy_unless_exempt(server, closed_port, monkeypatch):

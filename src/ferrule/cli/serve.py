@@ -164,6 +164,8 @@ def _run(config: Config, file: Path, transport: Callable[[Service], Awaitable[No
 
     with prints_set_aside(), contextlib.suppress(asyncio.CancelledError):
         service = _service(config, file, port)
-        logging.basicConfig(format="%(message)s")  # Unless a file has set up its own.
+        # Wherever a file sends its own log, a request for approval has to be seen here.
+        logging.getLogger("ferrule").addHandler(logging.StreamHandler())
+        logging.getLogger("ferrule").propagate = False
         logging.getLogger("ferrule.serve").setLevel(logging.INFO)
         asyncio.run(main(service))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import http.client
 
 import jiter
 
@@ -45,6 +44,8 @@ class Answer(Response):
                 return
             if first == b"<" and b"html" in self.headers.get(b"content-type", b""):
                 raise ModelError("the server sent a web page. Check that the address is that of the API")
+            if (coding := self.headers.get(b"content-encoding")) in (b"br", b"deflate", b"zstd"):
+                raise ModelError(f"the reply is compressed with {coding.decode()}, and only gzip can be read")
             self._has_begun, self._is_stream = True, first != b"{"
         if self._is_stream:
             self._reader.feed(chunk)
@@ -60,7 +61,7 @@ class Answer(Response):
 
     def _refusal(self) -> ModelError:
         raw = b"".join(self._kept)
-        body = raw.decode(errors="replace") or http.client.responses.get(self.status, "")
+        body = (raw or self.reason or b"no reason was given").decode(errors="replace")
         with contextlib.suppress(ValueError):
             body = jiter.from_json(raw)
         error = provider_error(body, self.status)

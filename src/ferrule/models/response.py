@@ -6,6 +6,7 @@ import abc
 import asyncio
 import contextvars
 import zlib
+from collections.abc import Iterator
 
 import httptools
 
@@ -14,7 +15,7 @@ from ferrule.models.messages import Reply
 
 _MOST_BYTES_BESIDE_BODY = 2**20
 _INFLATED_AT_ONCE = 2**18
-_FRAMING = (b"content-length", b"transfer-encoding")
+_GZIP = 16 + zlib.MAX_WBITS
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, zlib.error)
 
 
@@ -32,8 +33,9 @@ class Response(abc.ABC):
         self.result, self.context = result, contextvars.copy_context()
         """`receive` runs in this context. The socket's is that of whoever opened it, perhaps for another user."""
         self.headers: dict[bytes, bytes] = {}
+        self.reason = bytearray()
         self._pieces: list[bytes] = []
-        self.on_header, self.on_body = self.headers.__setitem__, self._pieces.append
+        self.on_status, self.on_header, self.on_body = self.reason.extend, self.headers.setdefault, self._pieces.append
         self._parser = httptools.HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(  # As in aiohttp's client. The danger is to servers and proxies.
             lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
@@ -54,11 +56,11 @@ class Response(abc.ABC):
         try:
             if packet:
                 self._parse(packet)
-            elif not self.status or not self.headers.keys().isdisjoint(_FRAMING):
+            elif not self.status or b"content-length" in self.headers or self._is_chunked:
                 raise _lost("it closed before the response ended")
             if self._is_whole or not packet:
                 self.result.set_result(self.end())
-        except Exception as error:
+        except BaseException as error:  # It belongs to the task that waits.
             self.is_reusable = False
             self.result.set_exception(_explained(error))
 
@@ -70,14 +72,20 @@ class Response(abc.ABC):
             raise _lost("a second response followed")
         if (status := self._parser.get_status_code()) < 200:
             self.headers.clear()
+            self.reason.clear()
             return
-        self.status, self.headers = status, {name.lower(): value.strip() for name, value in self.headers.items()}
-        if self.headers.get(b"content-encoding", b"").lower() in (b"gzip", b"deflate"):
-            self._inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # With either's header.
+        self.status = status
+        self.headers = {name.strip().lower(): value.strip() for name, value in reversed(self.headers.items())}
+        if self.headers.get(b"content-encoding", b"").lower() == b"gzip":
+            self._inflater = zlib.decompressobj(_GZIP)
 
     def on_message_complete(self) -> None:
         if self.status:
             self._is_whole, self.is_reusable = True, self._parser.should_keep_alive()
+
+    @property
+    def _is_chunked(self) -> bool:
+        return self.headers.get(b"transfer-encoding", b"").lower().endswith(b"chunked")
 
     def _parse(self, packet: bytes) -> None:
         try:
@@ -87,20 +95,29 @@ class Response(abc.ABC):
                 raise _lost(f"the response is not HTTP: {error}") from error
             self.is_reusable = False
         self._bytes_beside_body += len(packet)
-        body, inflater = b"".join(self._pieces), self._inflater
+        body = b"".join(self._pieces)
         self._pieces.clear()
-        while chunk := inflater.decompress(body, _INFLATED_AT_ONCE) if inflater else body:
-            self._bytes_beside_body, body = 0, inflater.unconsumed_tail if inflater else b""
-            self.take(chunk)
+        for chunk in self._inflated(body, self._inflater) if self._inflater else (body,):
+            if chunk:
+                self._bytes_beside_body = 0
+                self.take(chunk)
         if self._bytes_beside_body > _MOST_BYTES_BESIDE_BODY:
             raise _lost(f"{_MOST_BYTES_BESIDE_BODY:,} bytes came with no content")
+
+    def _inflated(self, body: bytes, inflater: zlib._Decompress) -> Iterator[bytes]:
+        chunk = b""
+        while body or chunk:
+            if inflater.eof:  # Each flush may have begun a new member.
+                self._inflater = inflater = zlib.decompressobj(_GZIP)
+            yield (chunk := inflater.decompress(body, _INFLATED_AT_ONCE))
+            body = inflater.unused_data or inflater.unconsumed_tail
 
 
 def _lost(why: str) -> ModelError:
     return ModelError(f"the connection was lost ({why})", transient=True)
 
 
-def _explained(error: Exception) -> Exception:
+def _explained(error: BaseException) -> BaseException:
     if not isinstance(error, _MALFORMED):
         return error
     return ModelError(f"the reply is malformed ({type(error).__name__}: {error})", transient=True)

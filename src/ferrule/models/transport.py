@@ -28,13 +28,15 @@ _pools: dict[asyncio.AbstractEventLoop, tuple[aiohttp.BaseConnector, object]] = 
 
 class _Protocol(ResponseHandler):
     response: Answer | None = None
-    """With none, aiohttp reads what comes, such as a proxy's answer to CONNECT."""
+    has_served = False
 
     def data_received(self, data: bytes) -> None:
         if self.response:
             self.response.context.run(self.response.receive, data)
+        elif self.has_served:
+            self.close()  # A server that speaks unasked is out of step, or about to hang up.
         else:
-            super().data_received(data)
+            super().data_received(data)  # Such as a proxy's answer to CONNECT.
 
     def connection_lost(self, exc: BaseException | None) -> None:
         if self.response:
@@ -96,7 +98,7 @@ class Endpoint:
             known, head = self._head
             if headers is not known:
                 self._head = (headers, head := _head(request, headers))
-            protocol.response = response
+            protocol.response, protocol.has_served = response, True
             protocol.transport.write(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body))
             return await response.result
         finally:

@@ -82,7 +82,7 @@ class Batch:
             elif (recorded := self._recorded(call)) is not None:
                 self._note(call, recorded)
             elif is_ordered or len(calls) == 1:
-                self._note(call, await traced_call(call, process(call, gate)))
+                self._note(call, await traced_call(call, gate))
                 if call.is_write:
                     await self._run.journal.store.commit()
             else:
@@ -144,7 +144,7 @@ class Batch:
         return label(call, Outcome.load(record, entry.tool if entry else None))
 
     def _start(self, call: Call, gate: Gate) -> None:
-        self._tasks[call] = asyncio.create_task(traced_call(call, process(call, gate)))
+        self._tasks[call] = asyncio.create_task(traced_call(call, gate))
 
     def _drop(self, call: Call) -> None:
         task = self._tasks.pop(call)

@@ -12,6 +12,7 @@ import jiter
 
 from ferrule.models import Message, Model, ModelRequest, Reply, ToolResults, UserMessage
 from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.pipeline import OPEN, Gate, process
 from ferrule.runtime.run import Call, Run
 from ferrule.text import Json
 
@@ -57,11 +58,11 @@ def span(tracer: Tracer, operation: str, subject: str, attributes: Json, parent:
             raise
 
 
-def traced_call(call: Call, work: Coroutine[Any, Any, Outcome]) -> Coroutine[Any, Any, Outcome]:
-    return work if call.run.tracer is None else _traced_call(call.run.tracer, call, work)
+def traced_call(call: Call, gate: Gate = OPEN) -> Coroutine[Any, Any, Outcome]:
+    return process(call, gate) if call.run.tracer is None else _traced_call(call.run.tracer, call, gate)
 
 
-async def _traced_call(tracer: Tracer, call: Call, work: Coroutine[Any, Any, Outcome]) -> Outcome:
+async def _traced_call(tracer: Tracer, call: Call, gate: Gate) -> Outcome:
     entry = call.run.catalog.find(call.name)
     name = entry.tool.name if entry else "unknown"  # A made-up name is content too.
     attributes = {
@@ -70,7 +71,7 @@ async def _traced_call(tracer: Tracer, call: Call, work: Coroutine[Any, Any, Out
         "tool.description": entry.tool.description if entry else "",
     }
     with span(tracer, "execute_tool", name, attributes, call.run.trace_context) as current:
-        outcome = await work
+        outcome = await process(call, gate)
         current.set_attributes({"gen_ai.tool.call.id": outcome.call_id, "ferrule.outcome": outcome.status})
         if outcome.status in ("error", "unknown"):
             _fail(current, outcome.code or "error")

@@ -118,7 +118,7 @@ async def _process(run: Run, step: int, source: ToolCall) -> Outcome:
     async with run.journal.turn(f"step {step}"):
         admit(call := Call(run, step, f"{step}.0", source))
         try:
-            return await traced_call(call, process(call))
+            return await traced_call(call)
         except asyncio.CancelledError:
             await _close(run, step, source, ToolError("The call was cancelled.", "cancelled"))
             raise
