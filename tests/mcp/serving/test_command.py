@@ -53,6 +53,12 @@ def test_nothing_that_a_tool_prints_or_reads_touches_the_protocol(tools):
     assert all(f"noise {each}" in done.stderr for each in noises)
 
 
+def test_a_request_for_approval_is_said_wherever_the_file_sends_its_log(tools):
+    tools.write_text(f"{NOISY}\nimport logging\nlogging.basicConfig(filename='app.log')")
+    done = ferrule("serve", tools, input=json.dumps(rpc("tools/call", 1, name="pay", arguments={"amount": 5})))
+    assert "pay is waiting for approval" in done.stderr
+
+
 async def test_approval_at_the_command_line_outlives_the_server(tools, monkeypatch):
     monkeypatch.delenv("FERRULE_STORE")
     store = tools.parents[1] / ".ferrule" / "journal.db"
