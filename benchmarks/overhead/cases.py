@@ -93,8 +93,9 @@ class Case(NamedTuple):
 
 CASES = {
     "start": Case(start, cold=True),
-    "turn": Case(turn),
-    "protocols": Case(turn, every_protocol=True),
+    # Five rounds would leave more doubt than these two have room above their target.
+    "turn": Case(turn, rounds=25),
+    "protocols": Case(turn, rounds=25, every_protocol=True),
     "many_tools": Case(many_tools, tools=100),
     "long_run": Case(long_run),
     "parallel": Case(parallel),
