@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 _IDLE_KINDS = ("waiting", "outer")
 _SHORTEST_BREAK = 1.0
@@ -45,14 +44,21 @@ class Axis:
 
     def span(self, bar: Bar) -> tuple[float, float]:
         """Where a bar starts, and its width."""
-        left, right = np.interp((bar.start, bar.end), self._times, self._places).tolist()
+        left, right = (_between(at, self._times, self._places) for at in (bar.start, bar.end))
         return round(left, 2), round(right - left, 2)
 
     def ticks(self) -> list[tuple[int, float]]:
         """Each a position, and the seconds since the run began."""
-        return [(x, max(float(np.interp(x, self._places, self._times)) - self._origin, 0)) for x in range(0, 101, 25)]
+        return [(x, max(_between(x, self._places, self._times) - self._origin, 0)) for x in range(0, 101, 25)]
 
 
 def _gaps(spans: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
     reached = itertools.accumulate((end for _, end in spans), max)
     return [(end, start) for end, (start, _) in zip(reached, spans[1:], strict=False) if start > end]
+
+
+def _between(value: float, known: Sequence[float], results: Sequence[float]) -> float:
+    """Linear interpolation."""
+    after = min(max(bisect.bisect_left(known, value), 1), len(known) - 1)
+    share = (value - known[after - 1]) / ((known[after] - known[after - 1]) or 1)
+    return results[after - 1] + share * (results[after] - results[after - 1])
