@@ -163,9 +163,8 @@ def _run(config: Config, file: Path, transport: Callable[[Service], Awaitable[No
                 await transport(service)
 
     with prints_set_aside(), contextlib.suppress(asyncio.CancelledError):
-        service = _service(config, file, port)
         # Wherever a file sends its own log, a request for approval has to be seen here.
         logging.getLogger("ferrule").addHandler(logging.StreamHandler())
         logging.getLogger("ferrule").propagate = False
         logging.getLogger("ferrule.serve").setLevel(logging.INFO)
-        asyncio.run(main(service))
+        asyncio.run(main(_service(config, file, port)))

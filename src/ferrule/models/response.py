@@ -57,7 +57,7 @@ class Response(abc.ABC):
             if packet:
                 self._parse(packet)
             elif not self.status or b"content-length" in self.headers or self._is_chunked:
-                raise _lost("it closed before the response ended")
+                raise connection_lost("it closed before the response ended")
             if self._is_whole or not packet:
                 self.result.set_result(self.end())
         except BaseException as error:  # It belongs to the task that waits.
@@ -69,7 +69,7 @@ class Response(abc.ABC):
 
     def on_headers_complete(self) -> None:
         if self.status:
-            raise _lost("a second response followed")
+            raise connection_lost("a second response followed")
         if (status := self._parser.get_status_code()) < 200:
             self.headers.clear()
             self.reason.clear()
@@ -92,7 +92,7 @@ class Response(abc.ABC):
             self._parser.feed_data(packet)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             if not self._is_whole:
-                raise _lost(f"the response is not HTTP: {error}") from error
+                raise connection_lost(f"the response is not HTTP: {error}") from error
             self.is_reusable = False
         self._bytes_beside_body += len(packet)
         body = b"".join(self._pieces)
@@ -102,7 +102,7 @@ class Response(abc.ABC):
                 self._bytes_beside_body = 0
                 self.take(chunk)
         if self._bytes_beside_body > _MOST_BYTES_BESIDE_BODY:
-            raise _lost(f"{_MOST_BYTES_BESIDE_BODY:,} bytes came with no content")
+            raise connection_lost(f"{_MOST_BYTES_BESIDE_BODY:,} bytes came with no content")
 
     def _inflated(self, body: bytes, inflater: zlib._Decompress) -> Iterator[bytes]:
         chunk = b""
@@ -113,7 +113,7 @@ class Response(abc.ABC):
             body = inflater.unused_data or inflater.unconsumed_tail
 
 
-def _lost(why: str) -> ModelError:
+def connection_lost(why: str) -> ModelError:
     return ModelError(f"the connection was lost ({why})", transient=True)
 
 

@@ -19,6 +19,7 @@ from yarl import URL
 from ferrule.errors import ModelError, UsageError
 from ferrule.models.answer import Answer
 from ferrule.models.messages import Reply
+from ferrule.models.response import connection_lost
 from ferrule.models.stream import Reader
 
 _CONNECTING = aiohttp.ClientTimeout(connect=20, sock_connect=10)
@@ -78,10 +79,10 @@ class Endpoint:
             if deadline.expired():
                 problem = f"the reply took over {self._timeout:g} s. Raise the model's timeout= if that is expected"
                 raise ModelError(problem) from None
-            problem = f"the connection was lost ({type(error).__name__})"
             if isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
                 problem = "cannot connect. Check the address, and that the server is running"
-            raise ModelError(problem, transient=True) from error
+                raise ModelError(problem, transient=True) from error
+            raise connection_lost(type(error).__name__) from error
 
     async def _send(self, body: bytes, headers: Mapping[str, str], reader: Reader) -> Reply:
         loop = asyncio.get_running_loop()
