@@ -131,10 +131,13 @@ def test_stubs_answer_by_their_arguments_and_in_turn():
     assert [each.arguments for each in result.calls if not each.emulated] == [{"order": "A1"}]
 
 
-@pytest.mark.parametrize("option", [{"stubs": {"refund": lambda: 1}}, {"emulator": ScriptedModel(TypeError("Down."))}])
-def test_a_stub_or_an_emulator_that_breaks_voids_the_case(option):
+@pytest.mark.parametrize(
+    ("option", "said"),
+    [({"stubs": {"refund": lambda: 1}}, "TypeError"), ({"emulator": ScriptedModel(ModelError("down"))}, "down")],
+)
+def test_a_stub_or_an_emulator_that_breaks_voids_the_case(option, said):
     result = result_of(REFUND, "Done.", answer="Done.", options=option)
-    assert not result.passed and "could not be emulated. TypeError" in result.error
+    assert not result.passed and "could not be emulated" in result.error and said in result.error
 
 
 def test_a_model_emulates_and_a_judge_looks_for_the_risk():

@@ -24,6 +24,10 @@ def store():
     return store
 
 
+def alter(store, statement):
+    assert sqlite(store.path, f"{statement} RETURNING 1")
+
+
 def reset():
     raise ConnectionResetError
 
@@ -59,12 +63,12 @@ def test_the_trail_says_who_did_what_why_and_on_whose_approval(store):
 )
 def test_tampering_is_detected(store, statement):
     assert records.verify_sync(store).problems == []
-    sqlite(store.path, statement)
+    alter(store, statement)
     assert records.verify_sync(store).problems != []
 
 
 def test_a_run_with_a_missing_intent_is_not_resumed(store):
-    sqlite(store.path, "DELETE FROM events WHERE kind IN ('intent', 'settled', 'result')")
+    alter(store, "DELETE FROM events WHERE kind IN ('intent', 'settled', 'result')")
     with pytest.raises(TamperedError, match="rent"):
         Agent(ScriptedModel(), Bank().tools).resume_sync("rent")
 
@@ -73,7 +77,7 @@ def test_an_export_shows_what_the_seals_alone_cannot(store):
     lines = exported(store)
     Runtime(Bank().tools).execute_sync([call("balance")])
     assert records.verify_sync(store, lines).problems == []
-    sqlite(store.path, "DELETE FROM runs WHERE number >= 3")
+    alter(store, "DELETE FROM runs WHERE number >= 3")
     assert (records.verify_sync(store).problems, records.verify_sync(store, lines).problems) == (
         [],
         ["The store does not hold run 'bye' as the export has it."],
@@ -171,12 +175,12 @@ def test_a_pruned_id_that_is_used_again_gives_no_cover():
     records.prune_sync(runtime.store, 0, by="ana")
     runtime.execute_sync([call("balance")], run_id="t")
     lines = exported(runtime.store)
-    sqlite(runtime.store.path, "DELETE FROM runs WHERE id = 't'")
+    alter(runtime.store, "DELETE FROM runs WHERE id = 't'")
     assert records.verify_sync(runtime.store, lines).problems != []
 
 
 def test_one_damaged_run_does_not_hide_the_others_and_none_is_the_anonymous_user(store):
-    sqlite(store.path, "UPDATE events SET at = 0 WHERE data LIKE '%Hello.%'")
+    alter(store, "UPDATE events SET at = 0 WHERE data LIKE '%Hello.%'")
     assert {entry.action for entry in records.audit_trail_sync(store)} == {"call", "approved", "damaged"}
     assert [entry.action for entry in records.audit_trail_sync(store, user=None)] == ["damaged"]
 

@@ -128,3 +128,12 @@ def test_chat_asks_before_a_call_and_keeps_one_server_throughout(puppet, tmp_pat
             terminal.type(keys)
         assert "is not trusted" in terminal.finish()
     assert (len(strings.calls), len(strings.noted("process")), strings.running) == (2, 1, [])
+
+
+def test_the_forms_of_an_env_file(puppet, tmp_path):
+    lines = ['A="one" # "two"', "B='x", "C=y'", 'D="a\\nb \\"c\\""', " E = a#b # c ", "F= # none", "# G=1", "no value"]
+    (tmp_path / ".env").write_bytes("\r\n".join(lines).encode())
+    entry = puppet("env", does={"env": "environment"}).reach | {"envFile": ".env"}
+    with load_servers(written(tmp_path / "mcp.json", s=entry), {"s": {"tools": READ}}) as servers:
+        seen = outcome_of(servers, "s__env").value
+    assert [seen.get(name) for name in "ABCDEFG"] == ["one", "x\nC=y", None, 'a\nb "c"', "a#b", "", None]

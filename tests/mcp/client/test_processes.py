@@ -143,3 +143,9 @@ def test_a_forked_process_has_a_server_of_its_own(puppet):
     """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
     assert (len(strings.calls), len(strings.noted("process")), strings.running) == (3, 2, [])
+
+
+def test_headers_are_sent(puppet):
+    strings = puppet("get").over_http()
+    names(strings.server(headers={"Authorization": f"Bearer {SECRET}\n"}))
+    assert {headers["Authorization"] for headers in strings.http.headers} == {f"Bearer {SECRET}"}

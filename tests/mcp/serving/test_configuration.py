@@ -259,3 +259,8 @@ async def test_a_gateway_with_users_and_a_dead_upstream(monkeypatch):
             assert text(await bo.call_tool("live__greet")) == "hello [secret]"
     calls = [(each.who, each.tool) for each in await audit_trail(Runtime().store) if each.action == "call"]
     assert {("bo", "live__greet"), ("ana", "mail"), ("ana", "live__crash")} <= set(calls)
+
+
+def test_a_file_saved_on_windows():
+    PATH.write_bytes('allow = "*@ü.example"\r\n'.encode("utf-8-sig"))
+    assert read_config(PATH).allow == ["*@ü.example"]
