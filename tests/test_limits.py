@@ -46,9 +46,9 @@ def running(*replies, prompt="Go."):
     return Agent(ScriptedModel(*replies, window=8000), [echo]).run_sync(prompt).explanation
 
 
-def streaming(chunk, **headers):
+def streaming(chunk, times=sys.maxsize, **headers):
     with Loopback() as server:
-        server.script(Response(itertools.repeat(chunk), headers=headers))
+        server.script(Response(itertools.repeat(chunk, times), headers=headers))
         Agent(HostedModel("openai-chat:m", base_url=server.url, retries=0)).run_sync("Go.")
 
 
@@ -69,6 +69,7 @@ CASES = [
     ("limit of 1,048,576 bytes", lambda: returning(itertools.repeat("a" * 1000))),
     ("far over the limit", lambda: returning(yaml.safe_load(ALIASES))),
     ("far over the limit", lambda: returning({"rows": ["a" * MIB] * 7000})),
+    ("far over the limit", lambda: returning({"rows": itertools.count()})),
     ("0 files", lambda: returning(File(bytes(400 * MIB)))),
     ("limit of 50 steps", lambda: running(*(call("echo", x=at) for at in range(5000)))),
     ("4 steps brought no new", lambda: running(*[call("echo")] * 400)),
@@ -76,6 +77,7 @@ CASES = [
     ("passed 67,108,864 bytes", lambda: streaming(chat_delta(content="a" * MIB))),
     ("passed 67,108,864 bytes", lambda: streaming(b"a" * MIB)),
     ("passed 67,108,864 bytes", lambda: streaming(gzip.compress(b"a" * 200 * MIB), **{"Content-Encoding": "gzip"})),
+    ("4,194,304 values", lambda: streaming(b'{"a":[' + b"{}," * 20 * MIB + b"{}]}", times=1)),
     ("1,048,576 bytes came with no content", lambda: streaming(b"a", X="a" * 20 * MIB)),
     ("longer than 2,000 characters", lambda: last(call("calculator", expression="1+" * 100_000))),
     ("more than 3,000 digits", lambda: last(call("calculator", expression="9**9**9"))),

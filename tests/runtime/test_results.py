@@ -36,6 +36,8 @@ class Point:
         ([Point(1)], '[{"x":1}]'),
         ([float("nan")], '["NaN"]'),
         ("lone \ud800", "lone ?"),
+        ([Point(iter([1])), "\ud800"], '[{"x":[1]},"?"]'),
+        ([(1 / x for x in (1, 0))], "The call succeeded. It returned a list, which cannot be shown."),
         ({"on": datetime.date(2027, 1, 2), "name": "caf\udce9"}, '{"on":"2027-01-02","name":"caf?"}'),
     ],
     ids=ascii,

@@ -15,10 +15,13 @@ from ferrule.models.response import Response
 from ferrule.models.stream import Reader
 
 _ERROR_BYTES = 65_536
+_UNCOUNTED_BYTES = 2**20
+_BYTES_FOR_A_VALUE = 16
+"""Parsed, JSON of tiny values takes forty times its size, so they are bounded too. Real streams have fewer."""
 
 
 class Answer(Response):
-    _size = 0
+    _size = _values = 0
     _has_begun = _is_stream = False
 
     def __init__(self, reader: Reader, max_bytes: int, result: asyncio.Future[Reply]) -> None:
@@ -33,9 +36,11 @@ class Answer(Response):
             if self._size >= _ERROR_BYTES:
                 raise self._refusal()
             return
-        if self._size > self._max_bytes:
+        if self._size > _UNCOUNTED_BYTES:
+            self._values += sum(map(chunk.count, b",[{"))
+        if self._size > self._max_bytes or self._values > self._max_bytes // _BYTES_FOR_A_VALUE:
             raise ModelError(
-                f"the reply passed {self._max_bytes:,} bytes without ending. "
+                f"the reply passed {self._max_bytes:,} bytes, or {self._max_bytes // _BYTES_FOR_A_VALUE:,} values. "
                 "Raise the model's max_reply_bytes= if that is expected"
             )
         if not self._has_begun:

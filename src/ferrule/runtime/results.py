@@ -15,6 +15,7 @@ from ferrule.runtime.cutting import cut
 from ferrule.runtime.hooks import log_fault
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Call
+from ferrule.runtime.sizing import TooLargeError, bounded
 from ferrule.text import encodable
 
 _SPARE_BYTES = 64 * 2**20
@@ -39,7 +40,7 @@ def render(value: Any, max_bytes: int) -> Outcome:
                 room -= len(item.data)
             return item.placeholder
         if isinstance(item, Mapping):
-            return dict(item)
+            return bounded(dict(item), max_bytes + _SPARE_BYTES)
         if hasattr(item, "tolist"):
             return item.tolist()
         # A default repr tells the model nothing, and a custom one may hold credentials.
@@ -53,31 +54,17 @@ def render(value: Any, max_bytes: int) -> Outcome:
         text = stand_in(value if isinstance(value, File) else File(value))
         return Outcome("ok", encodable(text), value=value, files=tuple(files))
     try:
-        if _least_size(value, {}) > max_bytes + _SPARE_BYTES:
-            return _unshown(value, f"is far over the limit of {max_bytes:,} bytes")
+        data = bounded(value, max_bytes + _SPARE_BYTES)
         try:
-            text = pydantic_core.to_json(value, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
+            text = pydantic_core.to_json(data, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
         except Exception:
             plain = functools.partial(pydantic_core.to_jsonable_python, fallback=stand_in)
-            text = encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain))
+            text = encodable(json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=plain))
+    except TooLargeError:
+        return _unshown(value, f"is far over the limit of {max_bytes:,} bytes")
     except Exception:
         return _unshown(value, "cannot be shown")
     return Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), is_json=True)
-
-
-def _least_size(value: Any, sizes: dict[int, int]) -> int:
-    """As JSON. A small value can hold one part a billion times, as parsed YAML may."""
-    if not isinstance(value, (dict, list, tuple)):
-        return 1
-    if (size := sizes.get(id(value))) is None:
-        size = len(value)
-        for part in value.values() if isinstance(value, dict) else value:
-            if (kind := type(part)) is str:
-                size += len(part)
-            elif kind is not int and kind is not float:
-                size += _least_size(part, sizes)
-        sizes[id(value)] = size
-    return size
 
 
 def _unshown(value: Any, why: str) -> Outcome:
