@@ -31,7 +31,7 @@ def bounded(value: Any, max_bytes: int) -> Any:
             return {key: drained(each) for key, each in part.items()}
         if isinstance(part, (list, tuple, Iterator)):
             return [drained(each) for each in part]
-        if names := _fields(type(part)):
+        if names := _fields(part.__class__):
             part = copy.copy(part)
             for name in names:
                 object.__setattr__(part, name, drained(getattr(part, name, None)))
@@ -44,7 +44,7 @@ def _least_size(value: Any, sizes: dict[int, float]) -> float:
     """As JSON. A small value can hold one part a billion times, as parsed YAML may, and an iterator may never end."""
     if isinstance(value, (dict, list, tuple)):
         parts = value.values() if isinstance(value, dict) else value
-    elif names := _fields(type(value)):
+    elif names := _fields(value.__class__):
         parts = [getattr(value, name, None) for name in names]
     else:
         return math.inf if hasattr(value, "__next__") else 1
