@@ -42,6 +42,13 @@ def returning(value):
     return f"{len(outcome.files)} files: {outcome.content}"
 
 
+def refusing(message):
+    def get():
+        raise ToolError(message)
+
+    return Runtime([tool(get, effect="read")]).execute_sync([call("get")])[0].message
+
+
 def running(*replies, prompt="Go."):
     return Agent(ScriptedModel(*replies, window=8000), [echo]).run_sync(prompt).explanation
 
@@ -70,10 +77,12 @@ CASES = [
     ("far over the limit", lambda: returning(yaml.safe_load(ALIASES))),
     ("far over the limit", lambda: returning({"rows": ["a" * MIB] * 7000})),
     ("far over the limit", lambda: returning({"rows": itertools.count()})),
+    ("of 629,145,600 characters are not shown", lambda: refusing("a" * 600 * MIB)),
     ("0 files", lambda: returning(File(bytes(400 * MIB)))),
     ("limit of 50 steps", lambda: running(*(call("echo", x=at) for at in range(5000)))),
     ("4 steps brought no new", lambda: running(*[call("echo")] * 400)),
     ("window is 8,000 tokens", lambda: running(prompt="word " * 800_000)),
+    ("limit of 500,000,000", lambda: running(prompt="a" * 480 * MIB)),
     ("passed 67,108,864 bytes", lambda: streaming(chat_delta(content="a" * MIB))),
     ("passed 67,108,864 bytes", lambda: streaming(b"a" * MIB)),
     ("passed 67,108,864 bytes", lambda: streaming(gzip.compress(b"a" * 200 * MIB), **{"Content-Encoding": "gzip"})),

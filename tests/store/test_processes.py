@@ -1,6 +1,7 @@
 """One file, and the processes that share it."""
 
 import asyncio
+import contextlib
 import functools
 import sqlite3
 import subprocess
@@ -158,3 +159,15 @@ async def test_the_event_loop_stays_live_while_another_process_holds_the_write_l
         may_end.send()
         assert (await working)[0].value == "done"
         child.result()
+
+
+async def test_calls_that_wait_for_a_lock_in_vain_are_refused_and_nothing_runs(path, monkeypatch):
+    monkeypatch.setattr("ferrule.store.sqlite._BUSY_SECONDS", 0.2)
+    ran = []
+    runtime = Runtime([tool(lambda: ran.append(1), name="work", effect="reversible")], store=path)
+    await runtime.store.runs()
+    with contextlib.closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        ends = await asyncio.gather(*(runtime.execute(call("work")) for _ in range(100)), return_exceptions=True)
+    assert not ran and all("locked for 0.2 s" in str(end) for end in ends)
+    assert (await runtime.execute(call("work")))[0].status == "ok"

@@ -17,6 +17,7 @@ from ferrule.errors import ToolError
 from ferrule.policy.rules import is_true
 from ferrule.runtime.admit import rebind
 from ferrule.runtime.attempt import Attempt, Exit
+from ferrule.runtime.cutting import cut
 from ferrule.runtime.faults import Fault, classify
 from ferrule.runtime.hooks import context_for, log_fault, tool_failed
 from ferrule.runtime.outcome import Outcome
@@ -187,7 +188,9 @@ class Execution:
         more = {} if partial is None else {"partial_output": render(partial, run.limits.result_bytes).text}
         is_unknown = call.is_write and not fault.rejected
         if isinstance(error, ToolError):
-            report = error
+            report = ToolError(
+                cut(encodable(str(error.message)), run.limits.result_bytes), error.code, error.suggestion
+            )
         elif error is None:
             report = ToolError(
                 f"{name} did not finish in {call.tool.timeout:g} s.",

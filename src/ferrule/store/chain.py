@@ -23,9 +23,9 @@ def entry_of(event: Event, largest: int) -> Entry:
     except UnicodeEncodeError:  # A model of the user's own can give a lone surrogate.
         data = jiter.to_json(json.loads(encodable(json.dumps(event.data, ensure_ascii=False))))
     except RecursionError:
-        raise StoreError(f"A {event.kind} is nested deeper than the store's limit of 200.") from None
+        raise StoreError(f"An event ({event.kind}) is nested deeper than the store's limit of 200.") from None
     if len(data) > largest:  # Refused here, or it would stay in the buffer and block every other run.
-        raise StoreError(f"A {event.kind} of {len(data):,} bytes is over the store's limit of {largest:,}.")
+        raise StoreError(f"An event ({event.kind}) of {len(data):,} bytes is over the store's limit of {largest:,}.")
     return event, data.decode()
 
 

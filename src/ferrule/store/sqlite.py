@@ -41,6 +41,7 @@ class SQLiteStore:
         self.path = path
         self._database: Database | None = None
         self._seems_damaged = False
+        self._gave_up = 0.0
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -337,6 +338,8 @@ class SQLiteStore:
     def _use(self, job: Callable[[Database], T]) -> T:
         deadline = time.monotonic() + _BUSY_SECONDS
         with self._using:
+            # Jobs that queued behind a wait in vain do not each wait as long again.
+            may_wait = time.monotonic() > self._gave_up + 1
             while True:
                 try:
                     self._database = self._database or Database(self.path)
@@ -346,8 +349,10 @@ class SQLiteStore:
                     raise
                 except (sqlite3.Error, OSError, ValueError) as error:
                     self._seems_damaged |= is_damage(error)
-                    if not is_busy(error) or time.monotonic() > deadline:
+                    if not (is_busy(error) and may_wait):
                         raise self._explain(error) from error
+                    if (now := time.monotonic()) > deadline:
+                        self._gave_up, may_wait = now, False
                 time.sleep(0.001)
 
     def _explain(self, error: Exception) -> StoreError:
