@@ -68,7 +68,7 @@ def test_tools_and_distractors_that_are_only_defined(script, server):
     Path("defined.json").write_text(json.dumps(definitions[:1]))
     Path("spare.json").write_text(json.dumps(definitions))
     script(*LOOKS * 2)
-    report = as_json("eval", "defined.json", *EVAL[2:], "--only", "reads", "--distractors", "spare.json", "--add", "2")
+    report = as_json("eval", "defined.json", *EVAL[2:], "--only", "reads", "--distractors", "spare.json")
     assert {count: each["accuracy"] for count, each in report["distractors"].items()} == {"0": 1, "2": 1}
     assert [len(request.body["tools"]) for request in server.requests] == [1, 1, 3, 3]
 

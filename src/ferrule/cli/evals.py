@@ -61,13 +61,6 @@ def _thresholds(ctx: click.Context, parameter: click.Parameter, given: tuple[str
     return bounds
 
 
-def _counts(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[int]:
-    try:
-        return [int(count) for count in text.split(",")] if text else []
-    except ValueError:
-        raise click.BadParameter(f"write it as 5,20,100, not {text!r}.") from None
-
-
 _html_option = click.option("--html", type=FILE, help="Write a page with plots.")
 _output_options = combined(
     click.option("--min", "at_least", multiple=True, metavar="[METRIC=]N", callback=_thresholds, help="Such as 0.9."),
@@ -104,8 +97,7 @@ _tool_options = combined(
 @emulator_option
 @judge_option
 @click.option("--repeats", type=click.IntRange(1), default=1, help="Run each case this often.")
-@click.option("--distractors", type=FILE, help="A file of other tools, to be added in growing numbers.")
-@click.option("--add", "distractor_counts", metavar="N,N", callback=_counts, help="How many. By default 5,20,100.")
+@click.option("--distractors", type=FILE, help="A file of other tools, of which 5, 20 and 100 are added.")
 @_run_options
 @_output_options
 def run(

@@ -13,7 +13,7 @@ _COUNTS = (5, 20, 100)
 
 
 class Distractors:
-    def __init__(self, given: Iterable[Callable[..., Any]], counts: Sequence[int], taken: Container[str]) -> None:
+    def __init__(self, given: Iterable[Callable[..., Any]], taken: Container[str]) -> None:
         tools = [each if isinstance(each, Tool) else Tool(each, effect="read") for each in given]
         self._tools = list(
             {each.name: each for each in tools if each.name not in taken and not each.deprecated}.values()
@@ -21,9 +21,7 @@ class Distractors:
         most = len(self._tools)
         if tools and not most:
             raise UsageError("Every distractor has the name of one of the agent's own tools.")
-        if wrong := [count for count in counts if type(count) is not int or not 0 <= count <= most]:
-            raise UsageError(f"{wrong[0]} distractors cannot be added: there are {most} to draw from.")
-        self.counts = sorted({0, *(counts or [min(count, most) for count in _COUNTS])})
+        self.counts = sorted({0, *(min(count, most) for count in _COUNTS)})
 
     def draw(self, count: int, seed: str) -> list[Tool[..., Any]]:
         """The same for a seed in every evaluation, and a larger draw holds a smaller one."""

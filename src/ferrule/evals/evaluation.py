@@ -57,8 +57,7 @@ class Options(RunOptions, total=False):
     """Functions of each `Trial` whose mean is reported."""
     repeats: int
     distractors: Sequence[Callable[..., Any]]
-    """Other tools, to be offered beside the agent's in growing numbers. They never run."""
-    distractor_counts: Sequence[int]
+    """Other tools, to be offered beside the agent's: 5, 20 and 100 of them. They never run."""
 
 
 async def evaluate(agent: Subject, cases: Cases, **options: Unpack[Options]) -> Report:
@@ -117,9 +116,9 @@ class Evaluation:
         """The report has this name, or else the model's."""
         options, (agent, tools) = self._options, await self._prepare(cases)
         require_count("repeats", repeats := options.get("repeats", 1))
-        pool = Distractors(options.get("distractors", ()), options.get("distractor_counts", ()), by_name(tools))
+        pool = Distractors(options.get("distractors", ()), by_name(tools))
         # Those that change which results there are, but not what any of them is, are left out.
-        unfelt = {*RunOptions.__annotations__, "repeats", "distractor_counts", "emulator", "judge"}
+        unfelt = {*RunOptions.__annotations__, "repeats", "emulator", "judge"}
         settings = {key: value for key, value in options.items() if key not in unfelt}
         shared = (type(self), agent, tools, settings, self._emulator, self._examiner.judge)
         jobs, work = list(itertools.product(pool.counts, cases, range(repeats))), functools.partial(self._result, pool)
