@@ -38,11 +38,6 @@ def test_a_run_becomes_a_case_that_tells_right_from_wrong(record):
     assert not result([TOTAL, TILL], "Done.").passed
 
 
-def test_the_answer_is_expected_to_quote_the_result_that_it_quoted(record):
-    assert record(TOTAL, "It cost $40.").answer == {"$contains": 40}
-    assert record(TOTAL, "It cost a lot.").answer is None
-
-
 def _lost(text: str):
     raise ConnectionResetError
 

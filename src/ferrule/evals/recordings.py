@@ -10,12 +10,12 @@ from ferrule.agent.output import ANSWER_TOOL
 from ferrule.bridge import sync
 from ferrule.errors import NotFoundError, UsageError
 from ferrule.evals.cases import Call, Case, Due, RecordedCall, RecordedReply, Recording, Stub
-from ferrule.evals.patterns import is_number, literally, matches
+from ferrule.evals.patterns import literally
 from ferrule.evals.trace import HELPERS, MadeCall, ToolsByName, Trace, ending_of, outermost
 from ferrule.runtime.composite import Composite
 from ferrule.runtime.journal import require_text
 from ferrule.store import Event, Store, StoreLike, open_store
-from ferrule.text import Json, parsed, shorten
+from ferrule.text import Json, parsed
 from ferrule.tools import Tool
 
 _NO_PROMPT = "(The caller's own loop made these calls, so the prompt is not on record.)"
@@ -31,7 +31,7 @@ async def case_from_run(run_id: str, *, store: StoreLike | None = None, **keys: 
     trace, start = Trace(map(outermost, runs), {}), runs[-1][0].data
     if not trace.replies:
         raise UsageError(f"Run {run_id!r} has no reply from the model, so there is nothing to expect.")
-    recording, wanted = recording_of(trace), _wanted(trace.calls)
+    wanted = _wanted(trace.calls)
     record: Json = {
         "id": run_id,
         "prompt": [events[0].data.get("prompt") or _NO_PROMPT for events in runs],
@@ -39,7 +39,7 @@ async def case_from_run(run_id: str, *, store: StoreLike | None = None, **keys: 
         "deny": [
             Call(tool=call.name, arguments=as_patterns(call.arguments)) for call in wanted if call.approval == "denied"
         ],
-        "recording": recording,
+        "recording": recording_of(trace),
     }
     if within := {call.name for call in _wanted(Trace(runs, {}).calls) if call.outcome and "/" in call.outcome.key}:
         record["allow"] = sorted(within)
@@ -47,8 +47,6 @@ async def case_from_run(run_id: str, *, store: StoreLike | None = None, **keys: 
         record["steps"] = [
             [_due(call) for call in step] for _, step in itertools.groupby(wanted, lambda call: call.step)
         ]
-    if (answer := _quoted_result(wanted, recording.answer or "")) is not None:
-        record["answer"] = answer
     return Case(**record | keys)
 
 
@@ -116,13 +114,6 @@ def as_patterns(arguments: Json | None) -> Json:
 
 def _due(call: MadeCall) -> Due:
     return Due(tool=call.name, arguments=as_patterns(call.arguments), fails=bool(call.outcome) and not call.is_ok)
-
-
-def _quoted_result(calls: Sequence[MadeCall], answer: str) -> Any:
-    """A model seldom gives the same words twice. But if they quoted the last result, the next answer should too."""
-    value = calls[-1].outcome.value if calls and calls[-1].outcome and not calls[-1].intent else None
-    is_short = is_number(value) or (isinstance(value, str) and value.strip() and shorten(value, 60) == value)
-    return {"$contains": value} if is_short and matches({"$contains": value}, answer) else None
 
 
 def recorded_stubs(case: Case, tools: ToolsByName, may_run: Callable[[Tool[..., Any]], bool]) -> list[Stub]:
