@@ -42,7 +42,7 @@ from ferrule.text import Json
 from ferrule.train import Harvest, Trajectory
 from ferrule.train.briefs import KINDS
 from ferrule.train.exports import FORMATS
-from ferrule.train.trajectories import Dropped, read_data
+from ferrule.train.trajectories import Dropped
 
 _FEWEST_FAILURES = 8
 _WEAK_TEACHER = "If the teacher is too weak, what is kept may be wrong too. Ctrl-C stops, and shows the reasons."
@@ -148,22 +148,6 @@ def export(files: tuple[Path, ...], name: str, out: Path, as_json: bool) -> None
         print_json({"lines": lines})
     else:
         say(f"Wrote {counted(lines, 'line')} to {out}.")
-
-
-@data.command()
-@data_files
-@json_option
-def show(files: tuple[Path, ...], as_json: bool) -> None:
-    """Check the data, and count them by kind, by tool and by who wrote them."""
-    facts = _facts(trajectories := read_data(files))
-    if as_json:
-        print_json(facts)
-        return
-    for key, title in (("kinds", "Kind"), ("calls", "Calls to"), ("written_by", "Turns written by")):
-        print_table((title, ">Count"), [(name, f"{count:,}") for name, count in facts[key].items()], empty="")
-        say()
-    _warn_of_untaught(trajectories)
-    say(f"Trajectories: {facts['trajectories']:,}. Preference pairs: {facts['pairs']:,}.")
 
 
 def _require_other(out: Path, inputs: Sequence[Path]) -> None:
