@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from ferrule.text import Json, call_text, shorten, written
@@ -17,8 +18,4 @@ def brief_call(name: str, arguments: Json | str | None) -> str:
 
 def _named(value: Any) -> Any:
     """With the name of each function in its place."""
-    if isinstance(value, dict):
-        return {key: _named(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_named, value))
-    return value if isinstance(value, str | int | float | None) else getattr(value, "__name__", "?")
+    return json.loads(json.dumps(value, default=lambda function: getattr(function, "__name__", "?")))
