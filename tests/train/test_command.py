@@ -28,7 +28,7 @@ def test_from_drafts_to_an_export(tmp_path):
     parts = as_json("data", "split", "data.jsonl", "data.jsonl", "-o", "set", "--held-out", "0.34")
     assert (parts["train"]["trajectories"], len(parts["dropped"])) == (4, 6)
     assert len(lines_of(tmp_path / "set/cases.jsonl")) == len(lines_of(tmp_path / "set/held-out.jsonl")) == 2
-    assert "model:m" in ferrule("data", "show", "data.jsonl").stdout
+    assert "model:m" in parts["train"]["written_by"]
     assert as_json("data", "export", "data.jsonl", "-f", "trl-pairs", "-o", "pairs.jsonl") == {"lines": 2}
     refused = ferrule("data", "export", "data.jsonl", "-f", "trl", "-o", "./data.jsonl", code=1)
     assert "being read" in refused.stderr and len(lines_of(tmp_path / "data.jsonl")) == 6
@@ -36,8 +36,7 @@ def test_from_drafts_to_an_export(tmp_path):
 
 def test_a_tool_that_the_data_do_not_teach_is_named(tmp_path):
     (tmp_path / "data.jsonl").write_text(shop.verified(shop.LOOKUP)[0].dump())
-    for command in (("show",), ("split", "-o", "set")):
-        assert "is taught for contact, send." in ferrule("data", *command, "data.jsonl").stderr
+    assert "is taught for contact, send." in ferrule("data", "split", "-o", "set", "data.jsonl").stderr
 
 
 def test_from_the_journal(tmp_path):
