@@ -6,7 +6,6 @@ import os
 import re
 import runpy
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,13 +18,15 @@ from ferrule.testing import ScriptedModel, call
 from tests import references
 from tests.cluster.temporal import Temporal
 from tests.evals import bfcl_files
+from tests.examples.test_evidence_review import RIGHT, point
 from tests.loopback import whole
 from tests.mcp.client.puppets import Puppet, defined
 from tests.models.wires import Anthropic, Call, Chat, Responses
 from tests.reader import Reader
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES |= {page.parent.name: page for page in sorted(ROOT.glob("examples/*/README.md"))}
 MARKS = {
     "postgres": "cluster",
     "temporal": "cluster",
@@ -42,6 +43,7 @@ def replies(*turns):
 
 REFUND = Call("refund", '{"order": "A1", "amount": 40}')
 TOTAL = Call("order_total", '{"order": "A1"}')
+SWOLLEN = point("Of 2,545 vaccinees, 102 had swollen glands for some weeks.")
 GREETINGS = [
     "Hi.",
     "Good morning to you all!",
@@ -51,15 +53,18 @@ GREETINGS = [
     "Nice weather",
 ]
 SCRIPTS = {
-    "README": replies(REFUND, "Done."),
+    "README": replies(Call("nth_prime", '{"n": 1000}'), "7919", REFUND, "Done."),
     "agent": replies(Call("stock", '{"item": "tea"}'), "Yes.", "No.", "Yes.", '{"item": "tea", "quantity": 3}'),
     "approval": replies(REFUND, "Done."),
     "evaluation": replies(*[TOTAL, REFUND, "I refunded $40.", "Bye."] * 2, "I cannot."),
+    "evidence_review": replies(*RIGHT[:12], SWOLLEN, *RIGHT[12:]),
     "fastapi": replies(REFUND, "Done."),
     # Their shared clients would keep a socket open past the test.
     "frameworks": [whole(Responses().whole(turn), headers={"Connection": "close"}) for turn in [REFUND, "Done."] * 2],
     "own-loop": [whole(Chat().whole(Call("refund", '{"order": "A1"}')))],
+    "support_desk": replies(*["Done."] * 4, Call("find_order", '{"order": "A1004"}'), "1,200 euros."),
     "training": replies(*["Hello."] * len(GREETINGS)),
+    "trip_planner": replies(*["No trip.", "No trip.", "Try Lisbon."] * 2),
     "tutorial": replies(
         Call("get_order", '{"order": "A1"}'), Call("refund", '{"order": "A1", "dollars": 40}'), "I refunded $40."
     ),
@@ -91,6 +96,7 @@ def set_scene(name, fixture, stack):
     for variable in ("ANA_TOKEN", "BO_TOKEN", "CRM_TOKEN", "GITHUB_TOKEN", "INTERN_TOKEN"):
         setenv(variable, f"the-long-value-of-{variable}")
     Path("tools.py").write_text(SHOP)
+    Path("examples").symlink_to(ROOT / "examples")
 
     def install(program, *tools):
         reach = Puppet(Path(f"{program}-files").resolve(), stack, *tools).reach
@@ -98,8 +104,15 @@ def set_scene(name, fixture, stack):
         Path(program).chmod(0o700)
 
     match name:
-        case "README":  # These would start the tests again. The demo's command runs on the page of the local model.
-            return {"make ": f"make --dry-run -C {shlex.quote(str(ROOT))} "}
+        case "README":  # The demo uses what is installed here, and `make test` would start the tests again.
+            make = shlex.join(["make", f"--file={ROOT / 'Makefile'}", f"BIN={Path(sys.executable).parent}"])
+            return {
+                "make demo": f"{make} --assume-old=.venv/base demo MODEL=$FERRULE_MODEL",
+                "make test": f"{make} --assume-old=.venv/dev --dry-run test",
+            }
+        case "evidence_review" | "support_desk" | "trip_planner":
+            setenv("TMPDIR", str(Path.cwd()))
+            return {f"examples.{name}": f"examples.{name} --model $FERRULE_MODEL"}
         case "tutorial":
             return {"approve ID": "approve $(ferrule approvals list | grep -oE '[0-9a-f]{16}')"}
         case "console":
@@ -120,8 +133,6 @@ def set_scene(name, fixture, stack):
             crm = Puppet(Path("crm").resolve(), stack, "get_contact", defined("send_mail", "recipient")).over_http()
             swaps = {"https://crm.acme.com/mcp": crm.reach["url"], "~/.cursor/mcp.json": "mcp.json"}
             return swaps | {"/home/ana/work": Path.cwd()}
-        case "local-model":
-            shutil.copytree(ROOT / "examples" / "demo", "examples/demo")
         case "toolformer":
             texts = ["We sold 412 pens and 236 pencils, so 648 in all.", "It goes to 5003 Bergen."]
             Path("corpus.txt").write_text("\n".join(texts))
@@ -156,29 +167,27 @@ def set_scene(name, fixture, stack):
     return {}
 
 
-def marked(page):
-    marks = (
-        [getattr(pytest.mark, MARKS[page.stem]), pytest.mark.filterwarnings("default")] if page.stem in MARKS else []
-    )
-    return pytest.param(page, id=page.stem, marks=marks)
+def marked(name):
+    marks = [getattr(pytest.mark, MARKS[name]), pytest.mark.filterwarnings("default")] if name in MARKS else []
+    return pytest.param(name, marks=marks)
 
 
-@pytest.mark.parametrize("page", list(map(marked, PAGES)))
-def test_a_pages_blocks_run(page, server, monkeypatch, tmp_path, request):
-    server.script(*SCRIPTS.get(page.stem, ()))
+@pytest.mark.parametrize("name", list(map(marked, PAGES)))
+def test_a_pages_blocks_run(name, server, monkeypatch, tmp_path, request):
+    server.script(*SCRIPTS.get(name, ()))
     reader = Reader()
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FERRULE_STORE")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "page", reader.module)
     with contextlib.ExitStack() as stack:
-        reader.swaps = set_scene(page.stem, request.getfixturevalue, stack)
-        reader.follow(page)
+        reader.swaps = set_scene(name, request.getfixturevalue, stack)
+        reader.follow(PAGES[name])
     assert not server.responses
     assert all(map(load_cases, tmp_path.glob("*.yaml")))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES.values(), ids=list(PAGES))
 def test_a_pages_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
         target = (page.parent / path if path else page).read_bytes()  # It may be an image.
