@@ -76,7 +76,7 @@ CASES = [
     ("limit of 1,048,576 bytes", lambda: returning(itertools.repeat("a" * 1000))),
     ("far over the limit", lambda: returning(yaml.safe_load(ALIASES))),
     ("far over the limit", lambda: returning({"rows": ["a" * MIB] * 7000})),
-    ("far over the limit", lambda: returning({"rows": itertools.count()})),
+    ("limit of 1,048,576 bytes", lambda: returning({"rows": itertools.count()})),
     ("of 629,145,600 characters are not shown", lambda: refusing("a" * 600 * MIB)),
     ("0 files", lambda: returning(File(bytes(400 * MIB)))),
     ("limit of 50 steps", lambda: running(*(call("echo", x=at) for at in range(5000)))),

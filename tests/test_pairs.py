@@ -9,15 +9,16 @@ from typing import Annotated
 
 import pytest
 
-from ferrule import Agent, Context, Destination, Limits, Runtime, tool
+from ferrule import Agent, Context, Decision, Destination, Limits, Runtime, tool
 from ferrule.errors import NotFoundError
+from ferrule.events import CallProgress
 from ferrule.policy import Guardrail, Only, RateLimit
 from ferrule.records import prune
 from ferrule.sandbox import python_tool
 from ferrule.select import ToolIndex
 from ferrule.testing import ScriptedModel, call
 from tests.agent.context import many_tools
-from tests.helpers import Listed, verdicts
+from tests.helpers import Listed, giving, verdicts
 from tests.models.conftest import providers  # noqa: F401
 from tests.models.wires import SIGNATURE, WIRES, Call, Think
 
@@ -239,3 +240,32 @@ async def test_cache_with_permissions_and_provenance():
     assert verdicts((await run("cy")).outcomes) == ["unknown_tool", "invented_argument"]
     staff.remove("bo")  # What bo's model has read still steers it.
     assert [request.id for request in (await run("bo")).pending] == [results[1].pending[0].id]
+
+
+@pytest.mark.parametrize("ends_run", [False, True])
+@pytest.mark.parametrize(
+    ("decision", "note"),
+    [(False, "pay was not approved"), (Decision(True, arguments={"amount": 5}), "changed the arguments of pay")],
+)
+def test_an_answer_is_not_taken_if_a_write_beneath_it_went_otherwise(bank, ends_run, decision, note):
+    clerk = Agent(ScriptedModel(call("pay", amount=500), "Paid 500."), bank.tools, name="clerk")
+    model = ScriptedModel([ASK] if ends_run else [ASK, call("final_answer", value=500)], call("final_answer", value=0))
+    boss = Agent(model, [clerk.as_tool(ends_run=ends_run)], output=int, output_mode="tool", approver=lambda _: decision)
+    result = boss.run_sync("Go.")
+    assert result.output == 0 and note in result.outcomes[0].content
+
+
+@pytest.mark.parametrize(("happened", "news"), [(True, "took effect"), (False, "did not take effect")])
+def test_an_unknown_write_of_a_sub_agent_is_told_again_and_so_is_its_settling(happened, news):
+    boss = office([tool(giving(ConnectionResetError()), name="pay", effect="reversible")], call("pay"))
+    boss.run_sync("Go.", run_id="1")
+    assert "pay may or may not" in boss.run_sync("Again.", run_id="2", after="1").outcomes[0].content
+    boss.runtime.resolve_sync("1", "0.0/0.0", happened=happened, by="ana")
+    boss.run_sync("Stop.", after=boss.run_sync("Stop.", after="2").run_id)
+    assert repr(boss.model.requests[-1].messages).count(news) == 1
+
+
+def test_a_plan_does_not_stream_what_a_guardrail_may_refuse():
+    guardrail = Guardrail(result=lambda name, text: "4111" not in text)
+    agent = Agent(ScriptedModel(call("run_python", code="print(4110 + 1)"), "No."), [python_tool()], policy=guardrail)
+    assert not [event for event in agent.stream_sync("Go.") if isinstance(event, CallProgress)]

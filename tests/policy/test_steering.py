@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 from pydantic.alias_generators import to_camel
 
 from ferrule import Agent, Amount, Destination, Free, Runtime, Secret, Target, Tool, ToolError, Trusted, tool, untrusted
@@ -411,6 +411,22 @@ def test_after_a_secret_every_outbound_call_asks(outbound):
 class Account:
     name: str
     key: Annotated[str | None, Secret()]
+
+
+class Card(NamedTuple):
+    number: Annotated[str, Secret()]
+
+
+class Wallet(BaseModel):
+    @computed_field
+    def number(self) -> Annotated[str, Secret()]:
+        return "4111"
+
+
+@pytest.mark.parametrize("value", [{"rows": [Account("ana", "k")]}, Card("4111"), Wallet()])
+def test_a_secret_counts_wherever_it_is_in_a_result(value):
+    tools = [*TOOLS, tool(lambda: value, name="accounts", effect="read")]
+    assert asks("Go", call("accounts"), call("note", text="x"), tools=tools)
 
 
 @pytest.mark.parametrize("key", ["k", None])

@@ -1,9 +1,12 @@
 import asyncio
+import contextlib
 import dataclasses
 import datetime
 import itertools
 import json
+import sqlite3
 import threading
+import time
 
 import pytest
 from pydantic import BaseModel
@@ -36,8 +39,7 @@ class Point:
         ([Point(1)], '[{"x":1}]'),
         ([float("nan")], '["NaN"]'),
         ("lone \ud800", "lone ?"),
-        ([Point(iter([1])), "\ud800"], '[{"x":[1]},"?"]'),
-        ([(1 / x for x in (1, 0))], "The call succeeded. It returned a list, which cannot be shown."),
+        ({"a": 1}.keys(), '["a"]'),
         ({"on": datetime.date(2027, 1, 2), "name": "caf\udce9"}, '{"on":"2027-01-02","name":"caf?"}'),
     ],
     ids=ascii,
@@ -46,6 +48,19 @@ def test_results_become_text(value, content):
     outcome = run_one(giving(value), {})
     assert (outcome.status, unframed(outcome.content, is_json=outcome.is_json)) == ("ok", content)
     assert outcome.value is value
+
+
+def test_an_iterator_is_read_as_part_of_its_call_wherever_it_is():
+    def rows():
+        with contextlib.closing(sqlite3.connect(":memory:")) as database:
+            yield {"rows": Point(database.execute("SELECT 1"))}
+
+    assert run_one(rows, {}).value == [{"rows": Point([(1,)])}]
+    assert run_one(giving(map(str.title, ["ana", "bo"])), {}).value == ["Ana", "Bo"]
+    slow = giving({"rows": map(time.sleep, itertools.repeat(0.01))})
+    assert run_one(slow, {}, timeout=0.05, retries=0).code == "timeout"
+    broken = tool(giving([(1 / x for x in (1, 0))]), effect="reversible")
+    assert Runtime([broken]).execute_sync([call("give")])[0].status == "unknown"
 
 
 def test_a_write_that_returns_something_odd_still_succeeded():

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 from ferrule.agent.history import History
 from ferrule.errors import RunError
-from ferrule.models import Reply
+from ferrule.models import Reply, UserMessage
 from ferrule.policy.trail import Trail
 from ferrule.runtime.batch import Batch
+from ferrule.runtime.handles import handle_of
 from ferrule.runtime.journal import Journal
 from ferrule.runtime.leases import leased
 from ferrule.runtime.ledger import Write
@@ -19,6 +20,8 @@ from ferrule.runtime.run import Run
 from ferrule.text import Json
 
 _KEPT_CONVERSATIONS = 32
+_NEWS = -1
+"""The step of a correction that comes before the prompt."""
 
 
 async def close(run: Run, reason: str, explanation: str, **more: str) -> None:
@@ -95,7 +98,26 @@ class Conversations:
             self._recent[start["after_nonce"]] = past
             if len(self._recent) > _KEPT_CONVERSATIONS:
                 self._recent.popitem(last=False)
-        return past.history.copy()
+        history = past.history.copy()
+        if past.doubtful or _NEWS in run.journal.corrections:
+            _tell_of_settled(run.journal, history, past.doubtful.values())
+        return history
+
+
+def _tell_of_settled(journal: Journal, history: History, writes: Iterable[Write]) -> None:
+    """Or the model would go on believing, and saying, that their outcome is unknown."""
+    if journal.start["prompt"] and not (journal.replies or journal.corrections or journal.is_over):
+        told = "\n".join(entry.text for entry in history.entries if isinstance(entry, UserMessage))
+        lines = dict.fromkeys(
+            f"[It is now known that {write.intent.data['tool']}, call {handle_of(write.journal, write.intent.key)}, "
+            f"{'took' if write.happened else 'did not take'} effect.]"
+            for write in writes
+            if write.settled
+        )
+        if news := "\n".join(line for line in lines if line not in told):
+            journal.record("correction", str(_NEWS), {"text": news})
+    if _NEWS in journal.corrections:
+        history.say(journal.corrections[_NEWS])
 
 
 async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[str, Write]:
@@ -125,6 +147,8 @@ def _replay(history: History, journal: Journal, max_file_bytes: int) -> None:
     if journal.was_too_large and not journal.replies:
         return  # The model never saw it, and with it no later message would fit either.
     history.runs[journal.tag] = journal.run_id
+    if _NEWS in journal.corrections:
+        history.say(journal.corrections[_NEWS])
     history.say(prompt)
     for step in range(len(journal.replies) + 1):
         for change in journal.changes.get(step, ()):

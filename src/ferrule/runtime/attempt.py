@@ -12,10 +12,11 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ferrule.runtime.survey import Survey
 from ferrule.runtime.threads import run_in_thread
 
 _CLEANUP_SECONDS = 0.25
-_PLAIN = frozenset({str, dict, list, int, float, bool, type(None)})
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 inside_tool = contextvars.ContextVar("inside_tool", default=False)
 
@@ -25,6 +26,7 @@ class Exit:
     value: Any = None
     error: BaseException | None = None
     timed_out: bool = False
+    survey: Survey | None = None
 
 
 class Attempt:
@@ -120,6 +122,7 @@ class Attempt:
             self._woken.set_result(None)
 
     def _finish(self, end: Exit) -> None:
+        end = _STOPPED if isinstance(end.error, _StoppedError) else end
         with self._guard:
             self._exit = end
             is_late = self._abandoned
@@ -141,10 +144,10 @@ class Attempt:
                 end = Exit(value)
             elif isinstance(value, AsyncIterator):
                 end = await self._collect_async(value)
-            elif isinstance(value, Iterator):
-                end = await asyncio.to_thread(self._collect, value)
+            elif (survey := Survey(value)).has_iterators:
+                end = await asyncio.to_thread(self._read_out, value)
             else:
-                end = Exit(value)
+                end = Exit(value, survey=survey)
         except asyncio.CancelledError as error:
             end = _STOPPED if self._stopping else Exit(error=error)
         except BaseException as error:
@@ -161,7 +164,7 @@ class Attempt:
                 # A plain wrapper around an async function.
                 self._loop.call_soon_threadsafe(self._take_over, value)
                 return
-            end = self._collect(value) if isinstance(value, Iterator) else Exit(value)
+            end = self._read_out(value)
         except BaseException as error:
             end = Exit(error=error)
         self._finish(end)
@@ -176,16 +179,32 @@ class Attempt:
             value.close()
         self._finish(_STOPPED)
 
-    def _collect(self, items: Iterator[Any]) -> Exit:
+    def _read_out(self, value: Any) -> Exit:
+        """To read an iterator is to run the function's code, so it is timed and may fail like the rest."""
+        if isinstance(value, Iterator):
+            value = self._collect(value)
+        if (survey := Survey(value)).has_iterators:
+            return Exit(survey.with_lists(self._listed))
+        return Exit(value, survey=survey)
+
+    def _collect(self, items: Iterator[Any]) -> Any:
         try:
             while not self._stopping:
                 self._add(next(items))
         except StopIteration as stop:
-            return Exit(self._collected() if stop.value is None else stop.value)
+            return self._collected(items) if stop.value is None else stop.value
         finally:
             if hasattr(items, "close"):
                 items.close()
-        return _STOPPED
+        raise _StoppedError
+
+    def _listed(self, items: Iterator[Any]) -> list[Any]:
+        listed = []
+        for item in items:
+            if self._stopping:
+                raise _StoppedError
+            listed.append(self._told(item))
+        return listed
 
     async def _collect_async(self, items: AsyncIterator[Any]) -> Exit:
         try:
@@ -195,17 +214,27 @@ class Attempt:
         finally:
             if hasattr(items, "aclose"):
                 await items.aclose()
-        return Exit(self._collected())
+        return Exit(self._collected(items))
 
     def _add(self, item: Any) -> None:
         with contextlib.suppress(Exception):
             item = copy.deepcopy(item)  # A generator may go on to change the very object that it yielded.
-        self._items.append(item)
+        self._items.append(self._told(item))
+
+    def _told(self, item: Any) -> Any:
+        if type(item) not in _PLAIN and (survey := Survey(item)).has_iterators:
+            item = survey.with_lists(self._listed)
         if self.on_item:
             self.on_item(item)
+        return item
 
-    def _collected(self) -> Any:
-        return self.partial if self._items else []
+    def _collected(self, source: object) -> Any:
+        """Only a generator function's texts are pieces of one. Those of `map(str.title, names)` are not."""
+        is_stream = getattr(source, "__name__", "<genexpr>") != "<genexpr>"
+        return self.partial if self._items and is_stream else self._items
+
+
+class _StoppedError(Exception): ...
 
 
 _STOPPED = Exit(timed_out=True)

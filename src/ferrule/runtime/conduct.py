@@ -15,7 +15,7 @@ from ferrule.runtime.progress import CallStarted
 from ferrule.runtime.quotas import spend
 from ferrule.runtime.results import scrub
 from ferrule.runtime.run import Call
-from ferrule.text import Json
+from ferrule.text import Json, written
 
 _FATES = {"happened": "happened", "unknown": "may or may not have happened", "denied": "was not approved"}
 
@@ -79,7 +79,15 @@ def verdicts_within(journal: Journal, key: str) -> Iterator[tuple[str, Json]]:
 
 
 def remarks_on_writes(call: Call) -> list[str]:
-    """From the record, since its own words may leave one out. Arguments may be an outsider's, so none is given."""
-    counts = Counter((inner["tool"], verdict) for verdict, inner in verdicts_within(call.run.journal, call.key))
+    """From the record, since its own words may leave one out. Its arguments may be an outsider's, and are left out."""
+    journal = call.run.journal
+    counts = Counter((inner["tool"], verdict) for verdict, inner in verdicts_within(journal, call.key))
+    for key, result in journal.results.items() if call.is_write else ():
+        if result["status"] == "unknown" and key.startswith(f"{call.key}/"):  # It may repeat a write from outside.
+            counts[result["tool"], "unknown"] = counts[result["tool"], "unknown"] or 1
     said = [f"{name}{f' x{count}' * (count > 1)} {_FATES[it]}" for (name, it), count in counts.items() if it in _FATES]
+    for ask in journal.asks_within(call.key):
+        if ask.was_edited:
+            changes = f" to {written(ask.edits)}" if ask.edits else ""
+            said.append(f"the approver changed the arguments of {ask.request.data['tool']}{changes}")
     return [f"Within it, {'; '.join(said)}."] if said else []

@@ -72,7 +72,7 @@ async def seek_consent(call: Call) -> Outcome | None:
             run.journal.record("note" if ask.verdict else "decision", ask.request.key, void)
             consent = max(need.consent, ask.request.data["consent"], key=CONSENTS.index)
             ask = await _ask(
-                call, Need(consent, f"{change} {need.reason}".strip(), need.suspects), was_edited=_was_edited(ask)
+                call, Need(consent, f"{change} {need.reason}".strip(), need.suspects), was_edited=ask.was_edited
             )
         elif ask.verdict == "approved":
             call.consent, call.approval = ask.request.data["consent"], ask.request.key
@@ -106,12 +106,8 @@ async def _follow_definition(call: Call) -> bool:
 
 
 def remark_on_edit(call: Call, arguments: Json) -> None:
-    if (ask := call.run.journal.asks.get(call.key)) and _was_edited(ask):
+    if (ask := call.run.journal.asks.get(call.key)) and ask.was_edited:
         call.remarks.append(f"The approver changed the arguments to {written(arguments)}.")
-
-
-def _was_edited(ask: Ask) -> bool:
-    return bool(ask.edits or ask.request.data.get("edited"))
 
 
 def _raise_if_refused(call: Call, ask: Ask) -> None:
@@ -181,6 +177,8 @@ async def _ask(call: Call, need: Need, *, was_edited: bool = False) -> Ask:
         "edited": was_edited,
         "identity": call.first_identity or call.identity,
     }
+    if call.made:
+        request["made"] = dict(call.made)
     run.journal.record("request", os.urandom(8).hex(), request)
     return run.journal.asks[call.key]
 

@@ -96,7 +96,7 @@ def _check_edit(request: Json, edits: Json, catalog: Catalog | None) -> None:
     arguments, schema = request["arguments"] | edits, request["parameters"]
     entry = catalog and catalog.find(request["tool"])
     try:
-        for checker in [entry.tool.checker] if entry else [Parameters(schema, lambda _: {}), _formats(schema, edits)]:
+        for checker in [entry.tool.checker] if entry else [Parameters(schema, lambda *_: {}), _formats(schema, edits)]:
             checker.validate(arguments, jiter.to_json(arguments).decode())
     except ToolError as problem:
         raise UsageError(f"{problem.message} The request is still open.") from None

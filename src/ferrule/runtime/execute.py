@@ -109,16 +109,13 @@ class Execution:
         return delay if delay <= _LONGEST_WAIT else None
 
     def _attempt(self, *, is_retry: bool, is_in_doubt: bool) -> Attempt:
-        call, values = self._call, self._call.arguments.values
+        call = self._call
         if is_retry:
-            # The last attempt may have changed its arguments. Those that default factories made must stay the same.
-            rebind(call, call.arguments.data)
-            values = values | {
-                name: value for name, value in call.arguments.values.items() if name in call.arguments.data
-            }
+            rebind(call, call.arguments.data)  # The last attempt may have changed its arguments.
             self.context = self.context and dataclasses.replace(self.context, cancelled=threading.Event())
+        start = self._start if call.is_write or call.counted else self._work.start
         return Attempt(
-            functools.partial(self._start if call.is_write or call.counted else self._work.start, values, self.context),
+            functools.partial(start, call.arguments.values, self.context),
             self._work.is_async,
             on_item=self._on_item,
             on_late=self.on_late and functools.partial(self._on_late, is_in_doubt),
@@ -159,7 +156,7 @@ class Execution:
         run, tool = call.run, call.tool
         fault = None
         if end.error is None and not end.timed_out:
-            outcome = render(end.value, run.limits.result_bytes)
+            outcome = render(end.value, run.limits.result_bytes, end.survey)
             if self._work.failed:
                 outcome = self._judge(outcome, self._work.failed)
             else:
@@ -179,13 +176,14 @@ class Execution:
         except Exception as error:
             return self._failure(error, Fault(), None)
         failure = Outcome.failure(ToolError(outcome.text))
-        failure.value = outcome.value
+        failure.value, failure.is_secret = outcome.value, outcome.is_secret
         return failure
 
     def _failure(self, error: BaseException | None, fault: Fault, partial: Any) -> Outcome:
         call = self._call
         run, name = call.run, call.tool.name
-        more = {} if partial is None else {"partial_output": render(partial, run.limits.result_bytes).text}
+        so_far = None if partial is None else render(partial, run.limits.result_bytes)
+        more = {"partial_output": so_far.text} if so_far else {}
         is_unknown = call.is_write and not fault.rejected
         if isinstance(error, ToolError):
             report = ToolError(
@@ -202,7 +200,7 @@ class Execution:
         if is_unknown:
             report = ToolError(f"{report.message} It may or may not have taken effect.", "unknown", UNKNOWN_ADVICE)
         outcome = Outcome.failure(report, "unknown" if is_unknown else "error", **more)
-        outcome.value = partial
+        outcome.value, outcome.is_secret = partial, bool(so_far and so_far.is_secret)
         if error is not None and not isinstance(error, ToolError):
             # A fault that may pass is in the outcome and the journal, and would be logged for each attempt.
             level = logging.INFO if fault.transient and not is_unknown else logging.ERROR

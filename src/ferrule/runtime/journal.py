@@ -45,6 +45,10 @@ class Ask:
     def edits(self) -> Json:
         return (self.decision and self.decision.get("arguments")) or {}
 
+    @property
+    def was_edited(self) -> bool:
+        return bool(self.edits or self.request.data.get("edited"))
+
 
 class Journal:
     tag = ""
@@ -260,6 +264,10 @@ class Journal:
     def waiting_within(self, call: str) -> list[Ask]:
         """The unanswered requests of a call, and of the calls inside it."""
         return [ask for ask in (self.asks.get(call), *self.asks_within(call)) if ask and ask.verdict is None]
+
+    def was_edited(self, call: str) -> bool:
+        """Whether an approver changed the arguments of a call, or of one inside it."""
+        return any(ask and ask.was_edited for ask in (self.asks.get(call), *self.asks_within(call)))
 
     def calls(self) -> Iterator[tuple[str, ToolCall]]:
         """Those of its own steps, with their keys."""

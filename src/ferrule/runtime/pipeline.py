@@ -126,7 +126,7 @@ def conclude(call: Call, outcome: Outcome, summary: str | None = None) -> Outcom
         if call.refusal is None:
             if call.tool.deprecated:
                 call.remarks.append(f"{call.name} is deprecated. Use {call.tool.deprecated} from now on.")
-            outcome.ends_run = call.tool.ends_run and outcome.status == "ok"
+            outcome.ends_run = call.tool.ends_run and outcome.status == "ok" and not _may_mislead(call, outcome)
         if call.remarks:
             outcome.details["remarks"] = " ".join(call.remarks)
         outcome.content = _content(call, outcome, summary)
@@ -138,6 +138,12 @@ def conclude(call: Call, outcome: Outcome, summary: str | None = None) -> Outcom
     if run.emit:
         run.emit(CallFinished(outcome))
     return outcome
+
+
+def _may_mislead(call: Call, outcome: Outcome) -> bool:
+    """A sub-agent's or a program's words are a model's, which may not tell that a write failed or was changed."""
+    journal = call.run.journal
+    return call.key in journal.scopes and (outcome.looks_failed or journal.was_edited(call.key))
 
 
 def _content(call: Call, outcome: Outcome, summary: str | None) -> str:

@@ -16,11 +16,9 @@ from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Call, Run
 from ferrule.text import shorten
 from ferrule.tools import Tool
-from ferrule.tools.labelling import labels_of_class
-from ferrule.tools.labels import UNLABELLED, ResultLabels
+from ferrule.tools.labels import Path
 
 _LONGEST_LOOK_UP = 2**16
-_PLAIN = frozenset({str, dict, int, float, bool, type(None)})
 
 
 def steering_of(call: Call) -> Steering | None:
@@ -70,22 +68,16 @@ def label_source(outcome: Outcome, tool: Tool[..., Any]) -> None:
     """Say whose words an outcome holds, and whether they are secret."""
     labels = tool.result_labels
     outcome.source = "trusted" if () in labels.trusted else "untrusted"
-    if (
-        secret := labels.secret
-        if type(outcome.value) in _PLAIN
-        else labels.secret | _labels_of_value(outcome.value).secret
-    ):
-        # A secret field counts only if it has a value, as far as that can be told.
+    label_secret(outcome, labels.secret)
+
+
+def label_secret(outcome: Outcome, secret: frozenset[Path]) -> None:
+    """A secret field counts only if it has a value, as far as that can be told."""
+    if secret:
         fields = "|".join(re.escape(jiter.to_json(name).decode()) for path in secret for name in path)
-        outcome.is_secret = (
+        outcome.is_secret |= (
             () in secret or not outcome.is_json or bool(re.search(f"(?:{fields}):(?!null)", outcome.text))
         )
-
-
-def _labels_of_value(value: Any) -> ResultLabels:
-    """A function need not declare the class that it returns."""
-    kind = type(value[0] if type(value) in (list, tuple) and value else value)
-    return UNLABELLED if kind in _PLAIN else labels_of_class(kind)
 
 
 def note_vouches(call: Call, outcome: Outcome) -> None:

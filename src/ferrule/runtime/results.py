@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, MappingView
 from typing import Any
 
 from ferrule.media import File
@@ -14,21 +14,28 @@ from ferrule.policy.secrets import Scrubber
 from ferrule.runtime.cutting import cut
 from ferrule.runtime.hooks import log_fault
 from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.provenance import label_secret
 from ferrule.runtime.run import Call
-from ferrule.runtime.sizing import TooLargeError, bounded
+from ferrule.runtime.survey import Survey
 from ferrule.text import encodable
+from ferrule.tools.labelling import labels_of_class
 
 _SPARE_BYTES = 64 * 2**20
 """A value is written out before it is cut, if it passes its limit by no more than this."""
 _ERROR_TEXT = re.compile(r'\s*(?:error\s*:|\{\s*"error"\s*:\s*(?!null|false|""|\s))', re.IGNORECASE)
 
 
-def render(value: Any, max_bytes: int) -> Outcome:
+def render(value: Any, max_bytes: int, survey: Survey | None = None) -> Outcome:
     """Never fails: that a value is not JSON does not make its call a failure."""
     if type(value) is str and value and not value.isspace():
         return Outcome("ok", cut(encodable(value), max_bytes), value=value)
     import pydantic_core
 
+    survey = survey or Survey(value)
+    if survey.least_bytes > max_bytes + _SPARE_BYTES:
+        why = "holds an iterator" if survey.has_iterators else f"is far over the limit of {max_bytes:,} bytes"
+        return _unshown(value, why)
+    records = survey.records
     files: list[File] = []
     room = max_bytes
 
@@ -39,8 +46,12 @@ def render(value: Any, max_bytes: int) -> Outcome:
                 files.append(item)
                 room -= len(item.data)
             return item.placeholder
-        if isinstance(item, Mapping):
-            return bounded(dict(item), max_bytes + _SPARE_BYTES)
+        if isinstance(item, Mapping | MappingView):
+            inner = Survey(plain := dict(item) if isinstance(item, Mapping) else [*item])  # type: ignore[misc]
+            records.update(inner.records)
+            if inner.least_bytes > max_bytes + _SPARE_BYTES:
+                raise OverflowError
+            return plain
         if hasattr(item, "tolist"):
             return item.tolist()
         # A default repr tells the model nothing, and a custom one may hold credentials.
@@ -54,17 +65,17 @@ def render(value: Any, max_bytes: int) -> Outcome:
         text = stand_in(value if isinstance(value, File) else File(value))
         return Outcome("ok", encodable(text), value=value, files=tuple(files))
     try:
-        data = bounded(value, max_bytes + _SPARE_BYTES)
         try:
-            text = pydantic_core.to_json(data, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
+            text = pydantic_core.to_json(value, fallback=stand_in, inf_nan_mode="strings", bytes_mode="base64").decode()
         except Exception:
             plain = functools.partial(pydantic_core.to_jsonable_python, fallback=stand_in)
-            text = encodable(json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=plain))
-    except TooLargeError:
-        return _unshown(value, f"is far over the limit of {max_bytes:,} bytes")
+            text = encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain))
     except Exception:
         return _unshown(value, "cannot be shown")
-    return Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), is_json=True)
+    outcome = Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), is_json=True)
+    for kind in records:  # A function need not declare the classes that it returns.
+        label_secret(outcome, labels_of_class(kind).secret)
+    return outcome
 
 
 def _unshown(value: Any, why: str) -> Outcome:

@@ -165,6 +165,8 @@ class Call:
         self.key = self.attempt_key = key
         """A fallback or an undo has its call's `key`, and an `attempt_key` of its own."""
         self.details: Json = {}
+        self.made: Json = {}
+        """The defaults that factories made, which are on record with its request and its intent."""
         self.remarks: list[str] = []
         """Lines for the model, put before the result."""
 
@@ -182,7 +184,7 @@ class Call:
         return other
 
     def bind(self, data: Any, text: str) -> None:
-        self.arguments, self._identity = self.tool.checker.validate(data, text), None
+        self.arguments, self._identity = self.tool.checker.validate(data, text, self.made), None
         if self.arguments.repairs:
             self.details["repairs"] = self.arguments.repairs
 

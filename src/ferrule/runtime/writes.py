@@ -17,7 +17,7 @@ from ferrule.runtime.hooks import ask_companion, log_fault
 from ferrule.runtime.journal import step_of
 from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
-from ferrule.runtime.provenance import label_source
+from ferrule.runtime.provenance import label_secret, label_source
 from ferrule.runtime.results import looks_like_error, render, scrub
 from ferrule.runtime.run import Call, Run
 from ferrule.runtime.threads import run_in_thread
@@ -41,6 +41,8 @@ async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
     journal, tool, key = call.run.journal, call.tool, call.attempt_key
     intent |= {"call": call.key, "tool": tool.name, "effect": tool.effect, "user": call.run.user}
     intent |= {"arguments": call.arguments.data, "invalidates": tool.invalidates, "tags": tool.tags}
+    if call.made:
+        intent["made"] = dict(call.made)
     if call.run.within:
         intent["within"] = call.run.within
     if tool.price and "undoes" not in intent:
@@ -134,7 +136,10 @@ def known_outcome(run: Run, write: Write) -> Outcome:
     name = write.intent.data["tool"]
     if write.settled:
         entry = run.catalog.find(name)
-        return Outcome.load(write.settled.data["outcome"], entry.tool if entry else None)
+        outcome = Outcome.load(write.settled.data["outcome"], entry.tool if entry else None)
+        if entry and outcome.source:  # A person may have given the result, where the tool was not loaded.
+            label_secret(outcome, entry.tool.result_labels.secret)
+        return outcome
     message = f"{name} was started, but how it ended was never seen. It may or may not have taken effect."
     return Outcome.failure(ToolError(message, "unknown", UNKNOWN_ADVICE), "unknown")
 
@@ -156,8 +161,11 @@ async def recall(run: Run, write: Write, attempt_key: str) -> Call | None:
             run = await entry.tool.enter(run, key)
         except ServerError:
             return None
-    call = Call(run, step_of(intent["call"]), intent["call"], ToolCall("", intent["tool"], ""))
-    return call.to(entry, attempt_key) if (entry := run.catalog.find(intent["tool"])) else None
+    if (entry := run.catalog.find(intent["tool"])) is None:
+        return None
+    call = Call(run, step_of(intent["call"]), intent["call"], ToolCall("", intent["tool"], "")).to(entry, attempt_key)
+    call.made |= intent.get("made", {})
+    return call
 
 
 async def _reconcile(run: Run, write: Write, *, trusts_absence: bool = True) -> Outcome | None:

@@ -194,7 +194,8 @@ class _Stream:
         self._emit(self._held)
 
     def _emit(self, text: str) -> None:
-        if text and (emit := self._call.run.emit):
+        run = self._call.run
+        if text and (emit := run.emit) and not run.setup.policy.guards_results:  # A guardrail may yet refuse it.
             emit(CallProgress(self._call.key, self._call.name, text))
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from ferrule.errors import ToolDefinitionError
 from ferrule.names import wire_name
-from ferrule.runtime.composite import Composite
 from ferrule.schema import NUMBER_RULES, listed_values, resolve, types_of, walk
 from ferrule.text import Json
 from ferrule.tools import Tool
@@ -73,7 +72,7 @@ def _result_schema(tool: Tool[..., Any]) -> Json:
     import pydantic
 
     try:
-        annotation = tool.result_type if isinstance(tool, Composite) else tool.signature.return_type
+        annotation = tool.result_type
         schema = pydantic.TypeAdapter(annotation).json_schema(mode="serialization")
     except Exception:  # Its result has no schema, which is no fault in a tool.
         return {}

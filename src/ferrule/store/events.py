@@ -17,7 +17,7 @@ Kind: TypeAlias = Literal[
     "selection",  # The tools on offer changed before a step.
     "compaction",  # The history was shortened before a step.
     "reply",  # The model answered a step.
-    "correction",  # It was told that its typed answer was invalid.
+    "correction",  # It was told that its answer was invalid, or that an earlier write has been settled.
     "batch",  # The caller's own loop handed over calls.
     "words",  # With them, it handed over what the user had said.
     "foreign",  # The model has a tool whose definition is untrusted.

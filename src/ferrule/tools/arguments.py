@@ -20,8 +20,6 @@ from ferrule.tools.shape import Shape, join_path
 if TYPE_CHECKING:
     from ferrule.tools.validator import SchemaValidator
 
-Converter = Callable[[str], dict[str, Any]]
-
 _MOST_PROBLEMS = 8
 _MAY_ROUND = re.compile(r"[\d.]{16}|\d[eE]-?\d\d")
 
@@ -97,8 +95,8 @@ class Parameters:
     def __init__(
         self,
         schema: Json,
-        convert: Converter | None = None,
-        shortcut: Converter | None = None,
+        convert: Callable[[str, Json], dict[str, Any]] | None = None,
+        shortcut: Callable[[str], dict[str, Any]] | None = None,
         decimals: Collection[int] = (),
     ) -> None:
         self.schema = schema
@@ -113,8 +111,12 @@ class Parameters:
 
         return SchemaValidator(self.schema, is_generated=self._convert is not None)
 
-    def validate(self, data: Any, text: str) -> Arguments:
-        """Check `data`, which was parsed from `text`. Input that is valid is never changed."""
+    def validate(self, data: Any, text: str, made: Json | None = None) -> Arguments:
+        """Check `data`, which was parsed from `text`. Input that is valid is never changed.
+
+        Args:
+            made: What default factories gave when the same call was last checked. It is added to.
+        """
         text = "{}" if data == {} else text
         if self._shortcut:
             try:
@@ -130,7 +132,8 @@ class Parameters:
             if not self._fits(data):
                 raise invalid(self._problems(data))
             text = jiter.to_json(data).decode()
-        return Arguments(data, self._convert(text) if self._convert else data, repairs)
+        values = self._convert(text, {} if made is None else made) if self._convert else data
+        return Arguments(data, values, repairs)
 
     def identity(self, arguments: Arguments) -> str:
         """The same for arguments that mean the same, however they were written."""

@@ -59,6 +59,9 @@ def _walk(annotation: Any, path: tuple[tuple[str, ...], ...], entered: set[int],
     elif id(annotation) in entered or (len(path) > _DEEPEST and not is_once):
         yield path, None
     elif fields := fields_of(kind):
+        if inspect.isclass(kind) and issubclass(kind, tuple):  # It is written as an array, so no key shows its secret.
+            inside = _walk_fields(fields, (), {*entered, id(annotation)}, is_once=True)
+            yield from ((path, label) for _, label in inside if is_label(label, Secret))
         entered.add(id(annotation))
         yield from _walk_fields(fields, path, entered, is_once=is_once)
         if not is_once:
@@ -93,10 +96,15 @@ def fields_of(kind: Any) -> dict[str, Any]:
     """The fields of a model, dataclass or TypedDict. An alias or a root model has one, with no name."""
     if (known := getattr(kind, "__pydantic_fields__", None)) is not None:
         is_root = getattr(kind, "__pydantic_root_model__", False)
-        return {
+        fields = {
             "" if is_root else name: Annotated[(field.annotation, *field.metadata, field)]
             for name, field in known.items()
         }
+        for name, computed in kind.__pydantic_decorators__.computed_fields.items():
+            with contextlib.suppress(NameError, KeyError):
+                returned = typing.get_type_hints(computed.func, include_extras=True)["return"]
+                fields[name] = Annotated[returned, computed.info]
+        return fields
     if not inspect.isclass(kind):
         inner = getattr(kind, "__value__", None) or getattr(kind, "__supertype__", None)
         return {"": inner} if inner else {}

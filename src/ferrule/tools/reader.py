@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import pydantic_core
@@ -14,6 +14,7 @@ from pydantic_core import PydanticCustomError, SchemaValidator, ValidationError,
 from ferrule.errors import ToolDefinitionError, ToolError
 from ferrule.text import Json
 from ferrule.tools.arguments import invalid
+from ferrule.tools.factories import keeping, steady
 from ferrule.tools.shape import join_path
 
 # Unions may read the arguments this many times over, and this many bytes besides.
@@ -38,10 +39,11 @@ class Reader:
             self._correct(schema, {}), {"cache_strings": "keys"}, _use_prebuilt=False
         ).validate_json
 
-    def read(self, text: str) -> dict[str, Any]:
+    def read(self, text: str, made: Json) -> dict[str, Any]:
         token = _bytes_left.set(_MOST_READINGS * len(text.encode()) + _SPARE_BYTES)
         try:
-            values: dict[str, Any] = self.validate_json(text)
+            with keeping(made):
+                values: dict[str, Any] = self.validate_json(text)
             return values
         except ValidationError as error:
             problems = error.errors(include_url=False, include_input=False, include_context=False)
@@ -65,6 +67,10 @@ class Reader:
 
     def _replace(self, node: Any) -> Any:
         kind = node["type"]
+        for name, field in _fields_of(node):
+            if factory := field["schema"].get("default_factory"):
+                owner = node.get("model_name") or node.get("dataclass_name", "")
+                field["schema"]["default_factory"] = functools.partial(steady, f"{owner}.{name}", factory)
         if kind == "generator":  # It would be checked only as the tool iterates, and be spent by a retry.
             node["type"] = kind = "list"
         if kind == "float":  # An integer of 400 digits would become infinity.
@@ -102,9 +108,8 @@ class Reader:
 
     def _tags(self, choice: Any) -> dict[str, list[Any]]:
         """The fields of a record that take only listed values."""
-        fields = self._unwrap(choice).get("fields", {})
         tags = {}
-        for name, field in fields.items() if isinstance(fields, dict) else ((each["name"], each) for each in fields):
+        for name, field in _fields_of(self._unwrap(choice)):
             inner = self._unwrap(field["schema"])
             if inner["type"] == "literal" and isinstance(key := field.get("validation_alias", name), str):
                 tags[key] = pydantic_core.to_jsonable_python(inner["expected"])
@@ -148,6 +153,12 @@ class Reader:
             for option in node.get("members") or node["expected"]:
                 if isinstance(getattr(option, "value", option), tuple | bytes | frozenset):
                     raise ToolDefinitionError(f"JSON cannot hold {option!r}. Use strings or numbers as the values.")
+
+
+def _fields_of(node: Any) -> Iterable[tuple[str, Any]]:
+    if node["type"] == "dataclass-args":
+        return [(each["name"], each) for each in node["fields"]]
+    return [*node["fields"].items()] if node["type"] in ("model-fields", "typed-dict") else []
 
 
 def _choose(chooser: Callable[[Any], str | None], choices: Json) -> Any:

@@ -200,6 +200,10 @@ class Tool(Generic[P, R]):
         return digest(definition + self.origin.encode())
 
     @functools.cached_property
+    def result_type(self) -> Any:
+        return self.signature.return_type
+
+    @functools.cached_property
     def result_labels(self) -> ResultLabels:
         """From its options and its return type, which may name a class that is defined after it."""
         whole = ResultLabels(frozenset([()])) if self.trusted else UNLABELLED
