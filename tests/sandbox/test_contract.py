@@ -141,7 +141,7 @@ def test_the_memory_limit(sandbox, code):
 def test_the_disk_limit(sandbox):
     code = "for i in range(8):\n    with open(f'{i}.txt', 'w') as file:\n        file.write('x' * 2**19)"
     outcome = run_on(sandbox, code, disk_bytes=2**20)
-    assert "No space left" in outcome.content and sum(len(file.data) for file in outcome.files) <= 2**20
+    assert "takes 1,048,576 bytes" in outcome.content and sum(len(file.data) for file in outcome.files) <= 2**20
 
 
 @pytest.mark.parametrize("making", ["open(str(i), 'w').close()", "os.mkdir(str(i))"])

@@ -188,6 +188,10 @@ def test_the_limit_on_calls(sandbox):
     assert run_on(sandbox, "len([square(n) for n in range(1001)])", tools, tool_calls=1001).text == "1001"
     assert run_on(sandbox, "[square(n) for n in range(6)]", tools, tool_calls=5).code == "too_many_calls"
     assert run_on(sandbox, "for n in range(6): square(n)", tools, tool_calls=5).code == "too_many_calls"
+    assert "more than 50 bytes" in run_on(sandbox, "for n in range(6): square(n)", tools, tool_bytes=50).text
+    for megabytes, verdict in (20, "too_large"), (200, "too_large memory_limit"):
+        code = f"await asyncio.gather(*[square('a' * 10**6) for _ in range({megabytes})])"
+        assert run_on(sandbox, code, tools).code in verdict.split()
 
 
 class Forecast(pydantic.BaseModel):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jiter
@@ -21,11 +21,11 @@ _MAX_REMARKS = 10
 
 
 class Plan:
-    def __init__(self, call: Call, run: Run) -> None:
+    def __init__(self, call: Call, run: Run, max_bytes: int) -> None:
         self._call, self._run, self._journal = call, run, run.journal
         self.steps: list[tuple[Sequence[HostCall], Sequence[Answer]]] = []
         self.clock = Clock()
-        self._readings_recorded = 0
+        self._readings_recorded, self._bytes, self._max_bytes = 0, 0, max_bytes
         self._rewind_clock()
 
     @property
@@ -38,9 +38,11 @@ class Plan:
         if readings := self.clock.readings[self._readings_recorded :]:
             self.recorded(self._clock_name, lambda: readings)
             self._readings_recorded += len(readings)
+        self._count(call.text for call in calls)
         outcomes = await self._step([ToolCall("", call.tool, call.text) for call in calls])
         for outcome in outcomes:
             self._pass_on_remark(outcome)
+        self._count(outcome.text for outcome in outcomes)
         self.steps.append((calls, answers := [_answer(outcome) for outcome in outcomes]))
         self._rewind_clock()
         return answers
@@ -67,6 +69,12 @@ class Plan:
         if any(outcome.status == "pending" for outcome in outcomes):
             raise Waiting([request for outcome in outcomes for request in outcome.requests])
         return outcomes
+
+    def _count(self, texts: Iterable[str]) -> None:
+        self._bytes += sum(map(len, texts))
+        if self._bytes > self._max_bytes:
+            message = f"The code was stopped: its calls and their results hold more than {self._max_bytes:,} bytes."
+            raise ToolError(message, "too_large", "Do less at a time.")
 
     @property
     def _clock_name(self) -> str:

@@ -31,6 +31,8 @@ class SandboxLimits:
     code_bytes: int = 2**16
     tool_calls: int = 1000
     """Those that one call makes."""
+    tool_bytes: int = 128 * 2**20
+    """The text of their arguments and results, all of which the host keeps while the code runs."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):

@@ -106,7 +106,7 @@ class PythonTool(Composite):
             raise ToolError(message, "too_large", "Write less at a time.")
         script, run = await self._prepare(code, call), await self.enter(call.run, call.key)
         run.limits = dataclasses.replace(run.limits, calls_per_step=self._limits.tool_calls)
-        plan = Plan(call, run)
+        plan = Plan(call, run, self._limits.tool_bytes)
         if self._live:
             async with call.run.journal.turn(f"state of {self.name}"):
                 # Its variables may hold what the model has not seen, such as what other code in this reply has read.
@@ -140,7 +140,7 @@ class PythonTool(Composite):
             stream.close()
         output = execution.output
         trace = trace_of(output, finished) if self._live else ""
-        return report(script, output, finished, self._stubs_for(call)), trace
+        return report(script, output, finished, self._stubs_for(call), self._limits), trace
 
     async def _run_with_state(self, call: Call, plan: Plan, script: Script, live: LiveInterpreters) -> Outcome:
         transcripts = Transcripts(call)

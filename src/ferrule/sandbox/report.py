@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from ferrule.errors import ToolError
 from ferrule.media import File, Image
 from ferrule.runtime import Outcome
-from ferrule.sandbox.protocol import SCRATCH, Finished
+from ferrule.sandbox.protocol import SCRATCH, Finished, SandboxLimits
 from ferrule.sandbox.script import Script
 from ferrule.text import did_you_mean, encodable, one_line, shorten
 
@@ -21,11 +21,12 @@ _ADVICE = {
     r"'dict' object has no attribute": 'Results are plain dicts. Write result["name"], not result.name.',
     r"^(ModuleNotFound|Import)Error|^AttributeError: module|[Mm]onty": "This Python lacks that. Do it another way.",
     r"^(Permission|FileNotFound)Error|Read-only file": f"There is no network, and no files but your own in {SCRATCH}.",
-    r"No space left": "The scratch folder is full. Delete files, or write less.",
+    r"No space left": "The scratch folder takes {0.disk_bytes:,} bytes, in {0.files:,} files. Delete, or write less.",
+    r"can't start new thread": "The code may have {0.threads} threads.",
 }
 
 
-def report(script: Script, output: str, finished: Finished, tools: Collection[str]) -> Outcome:
+def report(script: Script, output: str, finished: Finished, tools: Collection[str], limits: SandboxLimits) -> Outcome:
     files = _files(finished.files)
     more = len(files) - _MAX_FILES
     listed = [file.placeholder for file in files[:_MAX_FILES]] + [f"[and {more:,} more files]"] * (more > 0)
@@ -34,7 +35,7 @@ def report(script: Script, output: str, finished: Finished, tools: Collection[st
         place = script.locate(finished.line)
         where = f" (line {place[0]}: {shorten(place[1], 200)})" if place else ""
         said = shorten(finished.error, 4000)
-        error = ToolError(said + where, "python_error", _advice(said, tools))
+        error = ToolError(said + where, "python_error", _advice(said, tools, limits))
         outcome = failure(error, text, **{"line": place[0]} if place else {})
     elif finished.unawaited:
         names = shorten(", ".join(dict.fromkeys(finished.unawaited)), 500)
@@ -51,14 +52,14 @@ def failure(error: ToolError, output: str, **more: int) -> Outcome:
     return Outcome.failure(error, "error", **more, **{"output": output} if output else {})
 
 
-def _advice(error: str, tools: Collection[str]) -> str | None:
+def _advice(error: str, tools: Collection[str], limits: SandboxLimits) -> str | None:
     if missing := re.match(r"NameError: name '(\w+)'", error):
         return did_you_mean(missing[1], tools).strip() or None
     if error.startswith("ModuleNotFoundError") and tools:
         return "The tools are defined already, so do not import them. Use only the modules that this Python has."
     if error.startswith("RuntimeError") and ' failed: {"error":' in error:
         return None  # A tool's error has a suggestion of its own.
-    return next((advice for pattern, advice in _ADVICE.items() if re.search(pattern, error)), None)
+    return next((advice.format(limits) for pattern, advice in _ADVICE.items() if re.search(pattern, error)), None)
 
 
 def _files(contents: Mapping[str, bytes]) -> list[File]:

@@ -54,7 +54,10 @@ class Host:
 
     def flush_when_quiet(self, loop: asyncio.AbstractEventLoop, size: int, turns: int = QUIET_TURNS) -> None:
         if not turns:
-            self.flush()
+            try:
+                self.flush()
+            except MemoryError:  # The event loop would only log it, and the code would wait out its time.
+                self.ask({"finished": {"out_of_memory": True}})
         elif self.queued:
             now = len(self.queued)
             loop.call_soon(self.flush_when_quiet, loop, now, turns - 1 if now == size else QUIET_TURNS)
