@@ -129,6 +129,8 @@ class Adapter:
         return options, {parameter: hidden[parameter] for parameter in _properties(definition) if parameter in hidden}
 
     def _plain(self, name: str, definition: Json, handler: Handler) -> Tool[..., Any]:
+        if len(name) > _LONGEST_NAME:
+            raise ToolDefinitionError(f"its name is over {_LONGEST_NAME} characters.")
         hidden = handler.hidden
         schema = self._schema(definition, hidden)
         if (definition.get("execution") or {}).get("taskSupport") == "required":
@@ -171,7 +173,8 @@ class Adapter:
 
     def _legible(self, text: str) -> str:
         """The model reads nothing that the person who looks at the tool cannot see."""
-        return shorten(self.scrubber(visible(encodable(text))), _LONGEST_DESCRIPTION)
+        start = shorten(self.scrubber(text), 2 * _LONGEST_DESCRIPTION)  # The rest would only take time.
+        return shorten(self.scrubber(visible(encodable(start))), _LONGEST_DESCRIPTION)
 
     def _leave_out(self, name: str, error: Exception) -> Tool[..., Any] | None:
         reason = str(error).removeprefix(f"Tool {self.name_of(name)!r}: ")
@@ -179,6 +182,7 @@ class Adapter:
             reason = "its definition is malformed."
         level = logging.INFO if reason.endswith("MCP task.") else logging.WARNING
         shown = exposed(one_line(self.scrubber(reason), 300))
+        name = shorten(name, _LONGEST_NAME)
         logger.log(level, "The tool %r of the MCP server %r is left out: %s", name, self._name, shown)
         return None
 
@@ -226,7 +230,7 @@ def _by_name(definitions: list[Any]) -> dict[str, Json]:
     named: dict[str, Json] = {}
     for each in definitions:
         name = each.get("name") if isinstance(each, dict) else None
-        if isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME and name.isprintable():
+        if isinstance(name, str) and name and name.isprintable():
             named.setdefault(name, each)
     return named
 

@@ -21,8 +21,9 @@ from mcp.shared.message import SessionMessage
 from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError, JSONRPCRequest, jsonrpc_message_adapter
 
 from ferrule.lifeline import lifeline
-from ferrule.mcp.faults import NotDelivered, SessionOver, too_long
+from ferrule.mcp.faults import NotDelivered, SessionOver
 from ferrule.mcp.options import ServerOptions
+from ferrule.mcp.sizes import excess_of
 
 _INHERITED = DEFAULT_INHERITED_ENV_VARS if sys.platform == "win32" else ("PATH", "HOME")
 """Without these, `npx` and `uvx` find neither their interpreter nor their packages."""
@@ -160,10 +161,12 @@ class Child:
 
     async def _line(self) -> bytes:
         try:
-            return await self._output.readline()
+            if not (excess := excess_of(line := await self._output.readline(), self._max_bytes)):
+                return line
         except ValueError:
-            self._cause = too_long(self._max_bytes)
-            return b""
+            excess = f"over {self._max_bytes:,} bytes"
+        self._cause = f"it sent a message of {excess}"
+        return b""
 
     def __aiter__(self) -> Self:
         return self

@@ -26,6 +26,7 @@ from ferrule.mcp.child import Child
 from ferrule.mcp.faults import ConnectionLost, NotDelivered, ServerFault, SessionOver, has_run
 from ferrule.mcp.options import ServerOptions
 from ferrule.mcp.remote import Remote, meaning_of_error
+from ferrule.mcp.sizes import Meter
 from ferrule.policy.secrets import Scrubber
 from ferrule.text import Json, encodable, one_line
 
@@ -122,7 +123,7 @@ class Connection:
     async def list_tools(self) -> tuple[list[Any], float]:
         """Its definitions as it gave them, and for how many seconds they can be kept."""
         assert self._client
-        client, tools, cursors, lifetimes, size = self._client, [], [None], [], 0
+        client, tools, cursors, lifetimes, meter = self._client, [], [None], [], Meter(MESSAGE_BYTES)
         await self._listen(client)
         self.has_changed = self.is_over
         while True:
@@ -139,8 +140,8 @@ class Connection:
             if not isinstance(cursor := page.get("nextCursor"), str) or not cursor or cursor in cursors:
                 usual = _KEPT_IF_TOLD_SECONDS if self.tells_of_changes else _KEPT_SECONDS
                 return tools, min(min(lifetimes) / 1000, _KEPT_IF_TOLD_SECONDS) if min(lifetimes) > 0 else usual
-            if (size := size + len(json.dumps(page))) > MESSAGE_BYTES:
-                raise ServerFault(f"its list of tools is over {MESSAGE_BYTES:,} bytes")
+            if excess := meter.excess(json.dumps(page).encode()):
+                raise ServerFault(f"its list of tools is {excess}")
             cursors.append(cursor)  # type: ignore[arg-type]
 
     async def _listen(self, client: Client) -> None:

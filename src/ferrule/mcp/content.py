@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import base64
 import json
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from ferrule.errors import ToolError
 from ferrule.mcp.faults import is_refusal
+from ferrule.mcp.sizes import excess_of
 from ferrule.media import File, Image
 from ferrule.runtime.faults import InDoubt
 from ferrule.runtime.results import render
@@ -95,6 +97,8 @@ def _merged(parts: list[Any], structured: Any) -> list[Any]:
 def _says(part: Any, value: Any) -> bool:
     if not isinstance(part, str) or isinstance(value, str):
         return bool(part == value)
+    if excess_of(part.encode(errors="replace"), sys.maxsize):  # Then it has more values than its whole message.
+        return False
     try:
         return bool(json.loads(part) == value)
     except (ValueError, RecursionError):

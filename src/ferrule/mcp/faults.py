@@ -51,8 +51,3 @@ def is_refusal(result: Json, error: str, refusals: Sequence[str]) -> bool:
     is_by_hand = result.get("structuredContent") is not None  # The SDKs report a crash in text alone.
     is_known = is_by_hand or _REFUSAL.search(error, 0, 200) or (is_stateless and _DELIBERATE.match(error))
     return not has_run(error) and (bool(is_known) or any(matches(error, pattern) for pattern in refusals))
-
-
-def too_long(max_bytes: int) -> str:
-    """Asking again would only bring it again, so this is a `ServerFault`."""
-    return f"it sent a message of over {max_bytes:,} bytes"

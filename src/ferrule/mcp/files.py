@@ -11,19 +11,23 @@ from typing import Any, TypeVar
 
 from ferrule.errors import UsageError
 from ferrule.files import read_text
+from ferrule.mcp.sizes import excess_of
 from ferrule.text import Json, shorten
 
 T = TypeVar("T")
 
-_LARGEST_FILE = 32 * 2**20
-_STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'
-_COMMENTS = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_ENDLESS_KEY = re.compile(r"^(?:[^.=#\n]*+\.){1000}", re.MULTILINE)
-_LAST_COMMAS = re.compile(_STRING + r"|,(?=\s*+[\]}])")
+_LARGEST_FILE = 2**20
+_LARGEST_JSON = 32 * 2**20
+"""Some editors keep their history in the same file."""
+_MOST_KEY_PARTS = 64
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_COMMENTS = re.compile(rf'((?:[^"/]++|{_STRING})++)|(?:(?://[^\n]*|/\*.*?(?:\*/|\Z))\s*+)++', re.DOTALL)
+_LAST_COMMAS = re.compile(rf'((?:[^",]++|{_STRING}|,(?!\s*+[\]}}]))++)|,')
+_ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+(?:[\w-]++|{_STRING}|'[^'\n]*+')[ \t]*+){{{_MOST_KEY_PARTS}}}")
 
 
-def parsed(path: Path, parse: Callable[[str], T]) -> T:
-    text = read_text(path, _LARGEST_FILE)
+def parsed(path: Path, parse: Callable[[str], T], max_bytes: int = _LARGEST_FILE) -> T:
+    text = read_text(path, max_bytes)
     try:
         return parse(text)
     except json.JSONDecodeError as error:
@@ -45,14 +49,21 @@ def beside(folder: Path, name: str) -> Path:
     return path
 
 
-def editors_json(text: str) -> Any:
+def editors_json(path: Path) -> Any:
     """With comments and trailing commas."""
-    return json.loads(_LAST_COMMAS.sub(_blanked, _COMMENTS.sub(_blanked, text)), object_pairs_hook=_object)
+
+    def parse(text: str) -> Any:
+        text = _COMMENTS.sub(_blanked, text)
+        if excess := excess_of(text.encode(), _LARGEST_JSON):
+            raise ValueError(f"it has {excess}.")
+        return json.loads(_LAST_COMMAS.sub(_blanked, text), object_pairs_hook=_object)
+
+    return parsed(path, parse, _LARGEST_JSON)
 
 
 def toml(text: str) -> Json:
     if _ENDLESS_KEY.search(text):  # tomllib's memory grows with the square of its parts.
-        raise RecursionError
+        raise ValueError(f"a key has over {_MOST_KEY_PARTS} parts.")
     return tomllib.loads(text)
 
 
@@ -67,5 +78,5 @@ def _object(pairs: list[tuple[str, Any]]) -> Json:
 
 
 def _blanked(found: re.Match[str]) -> str:
-    """Strings stay. The rest gives way to spaces, so that a mistake keeps its line and column."""
+    """What is JSON stays. The rest gives way to spaces, so that a mistake keeps its line and column."""
     return found[1] or re.sub(r"[^\n]", " ", found[0])

@@ -67,7 +67,9 @@ def with_keys(table: Any, known: Collection[str]) -> Any:
     return dict(table) if isinstance(table, Mapping) else table
 
 
-Listed = Annotated[list[T], BeforeValidator(lambda value: list(value) if isinstance(value, tuple) else value)]
+Listed = Annotated[
+    list[T], Field(fail_fast=True), BeforeValidator(lambda it: list(it) if isinstance(it, tuple) else it)
+]
 Several = Annotated[Listed[T], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
 Text = Annotated[str, Field(pattern=r"\S")]
 Time = Annotated[T, BeforeValidator(lambda value: seconds(value) if isinstance(value, str) else value)]

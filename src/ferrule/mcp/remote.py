@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import urllib.parse
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -11,8 +12,9 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from ferrule.mcp.faults import ConnectionLost, NotDelivered, ServerFault, SessionOver, too_long
+from ferrule.mcp.faults import ConnectionLost, NotDelivered, ServerFault, SessionOver
 from ferrule.mcp.options import ServerOptions
+from ferrule.mcp.sizes import Meter
 
 _TIMEOUT = httpx2.Timeout(None, connect=10)
 """Each request has a limit of its own, and a stream of notifications may be silent for days."""
@@ -23,6 +25,7 @@ _REFUSALS = {
     429: "it takes no more requests for now",
 }
 _GATEWAY_FAULTS = (502, 503, 504)
+_END_OF_EVENT = re.compile(rb"\n\r?\n|\r\r")
 
 
 class _Failed(httpx2.TransportError):
@@ -34,15 +37,17 @@ class _Failed(httpx2.TransportError):
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any, max_bytes: int | None, on_end: Callable[[], None] | None) -> None:
-        self._stream, self._max_bytes, self._on_end = stream, max_bytes, on_end
+    def __init__(self, stream: Any, max_bytes: int, on_end: Callable[[], None] | None, *, is_events: bool) -> None:
+        self._stream, self._max_bytes, self._on_end, self._is_events = stream, max_bytes, on_end, is_events
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        meter = Meter(self._max_bytes)
         async for chunk in self._stream:
-            size += len(chunk)
-            if self._max_bytes and size > self._max_bytes:
-                raise _Failed(ServerFault(too_long(self._max_bytes)))
+            parts = _END_OF_EVENT.split(chunk) if self._is_events else [chunk]
+            if excess := meter.excess(parts[0]):  # Asking again would only bring it again.
+                raise _Failed(ServerFault(f"it sent a message of {excess}"))
+            if len(parts) > 1:
+                (meter := Meter(self._max_bytes)).excess(parts[-1])
             yield chunk
 
     async def aclose(self) -> None:
@@ -90,11 +95,11 @@ class Remote:
             self._status = status
             if meaning := _meaning_of(status, in_session="mcp-session-id" in request.headers):
                 raise _Failed(meaning)
-        if response.headers.get("content-encoding", "").lower() in ("gzip", "deflate", "br", "zstd"):
+        if re.search("gzip|deflate|br|zstd", response.headers.get("content-encoding", "").lower()):
             raise _Failed(ServerFault("it sent a message that is compressed, though it was asked not to"))
         is_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
         on_end = self._on_end if self._is_sse and is_events else None
-        response.stream = _Bounded(response.stream, None if is_events else self._max_bytes, on_end)
+        response.stream = _Bounded(response.stream, self._max_bytes, on_end, is_events=is_events)
 
 
 def _meaning_of(status: int, *, in_session: bool) -> Exception | None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ferrule.errors import UsageError
 from ferrule.mcp.client import Server, Servers
-from ferrule.mcp.files import beside, editors_json, parsed
+from ferrule.mcp.files import beside, editors_json
 from ferrule.mcp.options import ServerOptions
 from ferrule.mcp.variables import MissingValue, Variables, read_env_file, variable_for_input
 from ferrule.text import Json, did_you_mean
@@ -43,7 +43,7 @@ def load_servers(path: str | os.PathLike[str], options: Mapping[str, ServerOptio
 
 def servers_in(path: Path, options: Mapping[str, Any], *, is_literal: bool) -> Servers:
     """Options that are not literal come from another file, and are read as if they stood in this one."""
-    section = _section(parsed(path, editors_json))
+    section = _section(editors_json(path))
     if section is None:
         raise UsageError(f'{path} lists no MCP servers. They go in an object under "mcpServers" or "servers".')
     entries, defaults = section
@@ -93,7 +93,7 @@ def configured(
 def holds_servers(path: Path) -> bool:
     """Whether a JSON file is for `load_servers`. If it is faulty, its look decides in whose terms that is said."""
     try:
-        return _section(parsed(path, editors_json)) is not None
+        return _section(editors_json(path)) is not None
     except UsageError:
         with contextlib.suppress(OSError), path.open("rb") as file:
             start = file.read(2**20).replace(b"\0", b"")  # It may be UTF-16.

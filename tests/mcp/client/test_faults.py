@@ -131,7 +131,7 @@ def test_only_a_refusal_over_http_says_that_nothing_ran(puppet, status, verdict)
 
 def test_each_failure_to_start_names_its_cause(puppet, closed_port, tmp_path):
     locked, lost, zipped = (puppet().over_http() for _ in range(3))
-    locked.http.status, lost.http.status, zipped.http.encoding = 401, 404, "gzip"
+    locked.http.status, lost.http.status, zipped.http.encoding = 401, 404, "identity, gzip"
     for options, said in [
         ({"command": "no-such-program"}, "there is no program 'no-such-program'"),
         (puppet().reach | {"cwd": tmp_path / "gone"}, "gone does not exist"),
@@ -180,10 +180,14 @@ def test_dead_and_hung_servers_do_not_take_the_others_down(puppet, closed_port, 
     assert runtime.execute_sync([call("dead__get")], user="bo")[0].code == "unknown_tool"
 
 
-def test_a_message_over_the_limit_fails_its_call_alone(any_puppet, monkeypatch):
+@pytest.mark.parametrize(("content", "said"), [([text("x" * 20_000)], "10,000 bytes"), ([0] * 200, "100 values")])
+def test_a_message_over_a_limit_fails_its_call_alone(any_puppet, monkeypatch, content, said):
     monkeypatch.setattr("ferrule.mcp.connection.MESSAGE_BYTES", 10_000)
-    strings = any_puppet("big", "get", does={"big": {"result": {"content": [text("x" * 20_000)]}}})
+    monkeypatch.setattr("ferrule.mcp.sizes.MOST_VALUES", 100)
+    monkeypatch.setattr("ferrule.mcp.sizes._PIECE_BYTES", 4)
+    does = {"big": {"result": {"content": content}}, "get": {"result": {"content": [text('\\",[{' * 500 + "\\")] * 2}}}
+    strings = any_puppet(*does, does=does)
     server = strings.server(tools=READ)
     outcome = outcome_of(server, "s__big")
-    assert outcome.status == "error" and "over 10,000 bytes" in message(outcome) and len(strings.calls) == 1
+    assert outcome.status == "error" and f"over {said}" in message(outcome) and len(strings.calls) == 1
     assert outcome_of(server, "s__get").status == "ok"

@@ -89,6 +89,7 @@ def test_a_server_that_cannot_start_here_is_left_out(puppet, tmp_path, caplog):
         (b'{"mcpServers": {"a": {"command": "x", "timeout": ' + b"1" * 5000 + b"}}}", "4300 digits"),
         (b'{"mcpServers": {"a": {"command": "x", "envFile": "\\u0000"}}}', "cannot be a path"),
         (b"[" * 100_000, "nested too deeply"),
+        (b'/* " */ [' + b"0," * 2_000_000, "over 2,000,000 values"),
     ],
     ids=lambda value: ascii(value)[-20:],
 )

@@ -233,6 +233,7 @@ def test_a_bad_definition_costs_only_its_own_tool(any_puppet, caplog):
     server = any_puppet(*bad, 7, {}, {"name": "a\nb"}, {"name": "bare"}, "good", "good").server(tools=READ)
     assert names(server) == ["s__bare", "s__good"] and outcome_of(server, "s__good").status == "ok"
     assert all(f"'{each['name']}' of the MCP server 's' is left out" in caplog.text for each in bad)
+    assert names(any_puppet("a" * 201).server()) == [] and "its name is over 200 characters" in caplog.text
 
 
 def test_the_model_reads_no_invisible_text_in_a_definition(puppet):

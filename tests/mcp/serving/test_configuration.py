@@ -75,7 +75,8 @@ def _in_a_folder(tmp_path, monkeypatch):
         ("allow = ['*']", "allow: allow takes destinations such as"),
         ("mcp_servers = 'none.json'", "none.json cannot be read"),
         ("allow = " + "[" * 2000, "is nested too deeply"),
-        ("a." * 1000 + "a = 1", "is nested too deeply"),
+        ("a = {" + "'a' . a." * 32 + "a = 1}", "a key has over 64 parts"),
+        pytest.param("#" * 2**21, "over the limit of 1,048,576 bytes", id="large"),
         ("strict = yes", "is not valid TOML: Invalid value (at line 1, column 10)"),
     ],
 )

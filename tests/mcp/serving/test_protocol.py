@@ -255,7 +255,8 @@ async def test_odd_messages_get_answers():
             (calling("NaN"), '"isError":true'),
             (calling("[" * 300 + "]" * 300), '"isError":true'),
             (calling(f'"{"x" * 2**21}"'), "arguments_too_large"),
-            ("[" * 100_000, "-32700"),
+            ("[" * 100_000, "nested too deeply"),
+            (calling(f"[{'0,' * 2_000_000}0]"), "over 2,000,000 values"),
             ("[]", "-32600"),
             ('{"jsonrpc":"2.0","id":[],"method":"ping"}', "-32600"),
         ]:

@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 import jiter
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
 
+from ferrule.mcp.sizes import excess_of
 from ferrule.text import Json
 
 Send: TypeAlias = Callable[[Json], None]
@@ -35,12 +36,16 @@ class Refusal(Exception):
 
 def decoded(data: bytes) -> Json:
     """A request, a notification or a response. Numbers keep all their digits."""
+    if excess := excess_of(data, MESSAGE_BYTES):
+        raise Refusal(INVALID_REQUEST, f"The message has {excess}.")
     try:
         message = jiter.from_json(data, float_mode="lossless-float")
     except ValueError:
         try:  # With a lone surrogate or deep nesting it still has an id, and the pipeline says what is wrong.
             message = json.loads(data)
-        except (ValueError, RecursionError):
+        except RecursionError:
+            raise Refusal(PARSE_ERROR, "The message is nested too deeply.") from None
+        except ValueError:
             raise Refusal(PARSE_ERROR, "The message is not JSON.") from None
     if not (
         isinstance(message, dict)
@@ -75,7 +80,7 @@ class Peer:
     user: str
     version: str | None = None
     """What the handshake agreed on. None if there was none."""
-    capabilities: Json = field(default_factory=dict)
+    can_elicit: bool = False
     wants_logs: bool = False
     tasks: dict[object, asyncio.Task[Any]] = field(default_factory=dict)
     """Its requests under way, by id."""

@@ -46,7 +46,7 @@ class Exchange:
     ) -> None:
         self._service, self._peer, self._message, self._send, self._headers = service, peer, message, send, headers
         self._params = member(message, "params")
-        self._capabilities = peer.capabilities
+        self._can_elicit = peer.can_elicit
         opens = message["method"] in ("initialize", "ping")
         self._is_stateless = is_stateless(message) or (peer.version is None and not opens)
 
@@ -70,7 +70,7 @@ class Exchange:
             raise Refusal(route.code, route.message, route.data)
         if not isinstance(route.client_capabilities, dict):
             raise Refusal(INVALID_PARAMS, "The client's capabilities must be an object.")
-        self._capabilities = route.client_capabilities
+        self._can_elicit = self._has_forms(route.client_capabilities)
         result = await self._dispatch(_STATELESS)
         return {"resultType": "complete", **result, "_meta": {**result.get("_meta", {}), SERVER_INFO_META_KEY: _INFO}}
 
@@ -84,7 +84,7 @@ class Exchange:
         if not isinstance(wanted := self._params.get("protocolVersion"), str):
             raise Refusal(INVALID_PARAMS, "protocolVersion must be text.")
         self._peer.version = wanted if wanted in HANDSHAKE_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION
-        self._peer.capabilities = member(self._params, "capabilities")
+        self._peer.can_elicit = self._has_forms(member(self._params, "capabilities"))
         capabilities: Json = _CAPABILITIES | {"logging": {}}
         return {"protocolVersion": self._peer.version, "capabilities": capabilities, "serverInfo": _INFO}
 
@@ -140,7 +140,7 @@ class Exchange:
                 await asyncio.sleep(0)  # Its last report may still be queued.
             # The person at the client is the one who made the call, so they are no second person.
             request = next((each for each in outcome.requests if not each.out_of_band), None)
-            if request is None or not self._can_elicit():
+            if request is None or not self._can_elicit:
                 break
             if not self._is_stateless:
                 answer = await self._peer.ask(self._send, _question(request), _ANSWER_SECONDS)
@@ -150,7 +150,7 @@ class Exchange:
             if answer.get("action") not in ("accept", "decline"):
                 break
             if not await service.decide(request, approved=answer["action"] == "accept"):
-                self._capabilities = {}  # The answer came too late. One more look says what became of the call.
+                self._can_elicit = False  # The answer came too late. One more look says what became of the call.
         return service.result_of(outcome)
 
     def _check_mirrored(self, name: str, arguments: Json, headers: Mapping[str, str]) -> None:
@@ -158,8 +158,8 @@ class Exchange:
         if schema and (rejection := validate_mcp_param_headers(schema, arguments, headers)):
             raise Refusal(rejection.code, rejection.message)
 
-    def _can_elicit(self) -> bool:
-        modes = self._capabilities.get("elicitation")
+    def _has_forms(self, capabilities: Json) -> bool:
+        modes = capabilities.get("elicitation")
         return self._service.config.elicitation and isinstance(modes, dict) and ("form" in modes or not modes)
 
     def _reporter(self) -> Callable[[Any], None] | None:

@@ -85,7 +85,8 @@ class Service:
         visitor = self._visitor(user)
         had_cut_results = bool(visitor.cut_runs)
         text = arguments_text(arguments).encode(errors="backslashreplace").decode()
-        source = ToolCall("", encodable(shorten(name, 1000)), text)
+        # Arguments over the limit are refused, so the journal needs only enough of them to be over it.
+        source = ToolCall("", encodable(shorten(name, 1000)), text[: self._calls.limits.argument_bytes + 1])
         outcome = await self._calls.make(visitor, self._menu.catalog, source, emit)
         if visitor.cut_runs and not had_cut_results:
             self._announce(user)  # Its list now has the tool that reads the rest.

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import concurrent.futures
 import contextlib
 from typing import BinaryIO
-
-from mcp_types import INVALID_REQUEST
 
 from ferrule.mcp.serving.peers import MESSAGE_BYTES, Peer, Refusal, decoded, encoded, notification
 from ferrule.mcp.serving.protocol import TOOLS_CHANGED, Exchange
 from ferrule.mcp.serving.service import Service
 from ferrule.runtime.threads import run_in_thread
 from ferrule.text import Json
+
+_LONG_LINE_BYTES = 2**20
 
 
 async def serve_stdio(service: Service, user: str, source: BinaryIO, sink: BinaryIO) -> None:
@@ -43,17 +44,25 @@ class _Connection:
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             with contextlib.suppress(OSError):
                 while line := source.readline(MESSAGE_BYTES + 1):
-                    self._loop.call_soon_threadsafe(self._receive, line)
+                    if len(line) > _LONG_LINE_BYTES:
+                        concurrent.futures.wait([asyncio.run_coroutine_threadsafe(self._digest(line), self._loop)])
+                    else:
+                        self._loop.call_soon_threadsafe(self._receive, line)
                     while len(line) > MESSAGE_BYTES and not line.endswith(b"\n"):
                         line = source.readline(MESSAGE_BYTES + 1)
             self._loop.call_soon_threadsafe(self._service.closing.set)
+
+    async def _digest(self, line: bytes) -> None:
+        """Long lines would pile up if they were read faster than they are answered. A slow call is not waited out."""
+        earlier = set(self._peer.tasks.values())
+        self._receive(line)
+        if begun := set(self._peer.tasks.values()) - earlier:
+            await asyncio.wait(begun, timeout=1)
 
     def _receive(self, line: bytes) -> None:
         if line.isspace():
             return
         try:
-            if len(line) > MESSAGE_BYTES:
-                raise Refusal(INVALID_REQUEST, f"A message may have {MESSAGE_BYTES:,} bytes.")
             message = decoded(line)
         except Refusal as refusal:
             self._send(refusal.answer(None))
