@@ -12,7 +12,7 @@ from ferrule.errors import FerruleError, UsageError
 from ferrule.extras import require_extra
 from ferrule.mcp.credentials import masked
 from ferrule.mcp.options import ServerOptions
-from ferrule.text import Json, did_you_mean
+from ferrule.text import Json
 from ferrule.tools import Tool
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Server(_Closing):
 
 
 class Servers(_Closing):
-    """Several servers as one toolset, started, listed and closed side by side. `servers[name]` is one of them."""
+    """Several servers as one toolset, started, listed and closed side by side."""
 
     def __init__(self, servers: Iterable[Server], *, skipped: Mapping[str, Json] | None = None) -> None:
         self._servers: dict[str, Server] = {}
@@ -137,14 +137,6 @@ class Servers(_Closing):
 
     def __iter__(self) -> Iterator[Server]:
         return iter(self._servers.values())
-
-    def __len__(self) -> int:
-        return len(self._servers)
-
-    def __getitem__(self, name: str) -> Server:
-        if name not in self._servers:
-            raise KeyError(f"There is no server {name!r}.{did_you_mean(str(name), self._servers)}")
-        return self._servers[name]
 
     def __repr__(self) -> str:
         return f"<MCP servers {', '.join(self._servers)}>"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ferrule.errors import ToolError
+from ferrule.mcp.credentials import masked
 from ferrule.mcp.faults import is_refusal
 from ferrule.mcp.sizes import excess_of
 from ferrule.media import File, Image
@@ -29,7 +30,9 @@ def value_of(result: Json, refusals: Sequence[str]) -> Any:
     parts = [_part(block, files) for block in blocks]
     structured = result.get("structuredContent")
     if structured is not None and _unwrapped(structured) != blocks:
-        parts = _merged(parts, _without(structured, files) if files else structured)
+        if files:  # It often repeats their base64.
+            structured = masked(structured, lambda text: files[text].placeholder if text and text in files else text)
+        parts = _merged(parts, structured)
     if len(parts) > 1 and all(isinstance(part, str) for part in parts):
         parts = ["\n".join(parts)]
     if result.get("isError"):
@@ -65,15 +68,6 @@ def _file(data: str, media_type: object, name: object, files: dict[str, File]) -
     title = one_line(name, 200) if isinstance(name, str) and not name.startswith("data:") else None
     files[data] = (Image if kind.startswith("image/") else File)(raw, kind, title)
     return files[data]
-
-
-def _without(value: Any, files: dict[str, File]) -> Any:
-    """Structured content often repeats a file's base64."""
-    if isinstance(value, dict):
-        return {key: _without(member, files) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_without(item, files) for item in value]
-    return files[value].placeholder if isinstance(value, str) and value and value in files else value
 
 
 def _unwrapped(structured: Any) -> Any:

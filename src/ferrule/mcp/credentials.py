@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 import urllib.parse
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ferrule.mcp.options import ServerOptions
@@ -43,7 +43,7 @@ class Masks(Scrubber):
         return own
 
 
-def masked(value: Any, mask: Scrubber) -> Any:
+def masked(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {mask(key): masked(member, mask) for key, member in value.items()}
     if isinstance(value, list):

@@ -147,13 +147,9 @@ def _options(name: str, entry: Json) -> Json:
 def _as_text(value: Any, *, is_member: bool = True) -> Any:
     """People write a port as a number, and a folder with a tilde."""
     if isinstance(value, str):
-        return _from_home(value)
+        return str(Path.home()) + value[1:] if value[:2] in ("~", "~/") else value
     if is_member:
         return json.dumps(value) if isinstance(value, int | float) else value
     if isinstance(value, dict):
         return {name: _as_text(member) for name, member in value.items() if member is not None}
     return [_as_text(item) for item in value] if isinstance(value, list) else value
-
-
-def _from_home(text: str) -> str:
-    return str(Path.home()) + text[1:] if text == "~" or text.startswith("~/") else text
