@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,17 @@ async def test_memory_does_not_grow_with_the_calls(started, monkeypatch):
         gc.collect()
         counts.append(len(gc.get_objects()))
     assert counts[2] - counts[1] < 200, "Less than one object for each call of a kind."
+
+
+async def test_the_large_results_of_writes_are_not_kept_in_memory(started, tmp_path):
+    export = tool(lambda page: "a" * 2**20, name="export", effect="reversible")
+    call = await started(Runtime([export], store=tmp_path / "journal.db"))
+    tracemalloc.start()
+    statuses = {await call("export", page=page) for page in range(20)}
+    gc.collect()
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert statuses == {"ok"} and kept < 15 * 2**20
 
 
 async def test_a_call_made_many_times_is_taken_up_from_its_last_repeats(started, monkeypatch):
