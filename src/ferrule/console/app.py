@@ -24,6 +24,8 @@ from ferrule.console.recorded import RecordedRuns
 from ferrule.errors import FerruleError
 from ferrule.store import Store
 
+_PROBLEMS = {404: "There is no page at this address.", 413: f"A form may have at most {guard.LARGEST_FORM:,} bytes."}
+
 
 def create_app(store: Store, access: Access) -> Starlette:
     counting = Counting(store)
@@ -77,6 +79,5 @@ async def _version(request: Request) -> Response:
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        message = "There is no page at this address." if error.status_code == 404 else error.detail
-        return render(request, "problem", error.status_code, message=message)
+        return render(request, "problem", error.status_code, message=_PROBLEMS.get(error.status_code, error.detail))
     return render(request, "problem", status_of(error), message=str(error))

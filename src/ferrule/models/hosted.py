@@ -173,4 +173,6 @@ def _own_options(options: Mapping[str, Any], codec: Codec) -> Json:
 def _corrected(profile: Profile, corrections: Mapping[str, Any]) -> Profile:
     require_known("profile field", corrections, Profile._fields)
     hashable: Json = {name: tuple(value) if isinstance(value, list) else value for name, value in corrections.items()}
+    if not isinstance(hashable.get("cache_points", ()), tuple):
+        raise UsageError('cache_points is a list of "tools", "system" and "messages". An empty one turns caching off.')
     return profile._replace(**hashable)

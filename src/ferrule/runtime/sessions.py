@@ -19,7 +19,7 @@ from ferrule.store.events import Release
 from ferrule.text import Json, canonical_json, encodable
 
 REPEAT_SECONDS = 60
-_KEPT_RUNS = 256
+_KEPT_RUNS, _KEPT_BYTES = 256, 64 * 2**20
 
 
 @dataclass(slots=True)
@@ -34,7 +34,8 @@ class Sessions:
     def __init__(self, kind: type[Journal] = Journal, kept: int | None = None) -> None:
         self._kind, self._kept = kind, kept or _KEPT_RUNS
         self._active: dict[tuple[object, Store, str], _Session] = {}
-        self._idle: OrderedDict[tuple[Store, str], Journal] = OrderedDict()
+        self._idle: OrderedDict[tuple[Store, str], tuple[Journal, int]] = OrderedDict()
+        self._idle_bytes = 0
 
     @contextlib.asynccontextmanager
     async def open(
@@ -42,7 +43,8 @@ class Sessions:
     ) -> AsyncIterator[Journal]:
         key = (asyncio.get_running_loop(), store, run_id)
         if (session := self._active.get(key)) is None:
-            kept = self._idle.pop(key[1:], None)
+            kept, size = self._idle.pop(key[1:], (None, 0))
+            self._idle_bytes -= size
             session = self._active[key] = _Session(kept or self._kind(store, run_id))
         session.users += 1
         try:
@@ -64,9 +66,20 @@ class Sessions:
                 if session.release is not None:
                     await session.release()
                     # Not reached if the store failed, since then memory holds more than the store does.
-                    self._idle[key[1:]] = session.journal
-                    if len(self._idle) > self._kept:
-                        self._idle.popitem(last=False)
+                    self._keep(session.journal)
+
+    def _keep(self, journal: Journal) -> None:
+        """The latest stays, however large its results are."""
+        size = sum(map(_size_of, journal.results.values()))
+        self._idle_bytes += size - self._idle.pop(key := (journal.store, journal.run_id), (None, 0))[1]
+        self._idle[key] = journal, size
+        while len(self._idle) > (1 if self._idle_bytes > _KEPT_BYTES else self._kept):
+            self._idle_bytes -= self._idle.popitem(last=False)[1][1]
+
+
+def _size_of(result: Json) -> int:
+    size = len(result.get("text", result["content"]))
+    return size + sum(len(file["data"]) for file in result["files"]) if "files" in result else size
 
 
 def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:

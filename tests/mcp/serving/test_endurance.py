@@ -66,7 +66,8 @@ async def test_memory_does_not_grow_with_the_calls(started, monkeypatch):
     assert counts[2] - counts[1] < 200, "Less than one object for each call of a kind."
 
 
-async def test_the_large_results_of_writes_are_not_kept_in_memory(started, tmp_path):
+async def test_the_large_results_of_writes_are_not_kept_in_memory(started, tmp_path, monkeypatch):
+    monkeypatch.setattr("ferrule.runtime.sessions._KEPT_BYTES", 2**20)
     export = tool(lambda page: "a" * 2**20, name="export", effect="reversible")
     call = await started(Runtime([export], store=tmp_path / "journal.db"))
     tracemalloc.start()

@@ -64,9 +64,7 @@ class Calls:
                 step = await _unfinished_step(run, source) if own_run else None
                 outcome = await _process(run, _new_step(journal, source) if step is None else step, source)
             await visitor.take_note(outcome)
-        if own_run and (outcome.files or "handle" in outcome.details):  # Too large to keep in case it is repeated.
-            self._repeats._idle.pop((self.store, own_run), None)
-        return outcome
+            return outcome
 
     def _own_run(self, entry: Entry, source: ToolCall, user: str) -> str | None:
         tool, text, limits = entry.tool, source.arguments, self.limits
