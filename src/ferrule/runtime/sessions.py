@@ -78,7 +78,7 @@ class Sessions:
 
 
 def _size_of(result: Json) -> int:
-    size = len(result.get("text", result["content"]))
+    size = len(result.get("text") or result["content"])
     return size + sum(len(file["data"]) for file in result["files"]) if "files" in result else size
 
 
