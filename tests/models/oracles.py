@@ -1,26 +1,23 @@
 """Checks a request body against the official SDKs' own types, and against the rules that types cannot hold."""
 
-import collections.abc
 import functools
 import re
-import types
-import typing
 
-import typing_extensions
+import jsonschema_rs
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from benchmarks.schemas import violations
 
 # Compatible servers need the first back, and Google documents the second, but neither SDK types them.
-UNTYPED = {("ChatCompletionAssistantMessageParam", "reasoning_content"), ("FunctionCallStepParam", "signature")}
-ALIASES = {"schema_": "schema", "async_": "async"}
-WRAPPERS = (typing.Annotated, typing.Required, typing.NotRequired, typing_extensions.ReadOnly)
+UNTYPED = {"ChatCompletionAssistantMessageParam": "reasoning_content", "FunctionCallStepParam": "signature"}
 
 
 def check_request(wire, body):
     if wire.dialect == "bedrock":
         problems = list(shape_problems({"modelId": wire.model, **body}, _converse_shape(), "body"))
     else:
-        problems = type_problems(body, _request_type(wire.dialect), "body")
+        problems = type_problems(body, wire.dialect)
     assert not problems, problems
     for tool in wire.tools(body):
         if tool.get("type", "function") == "function":
@@ -29,8 +26,24 @@ def check_request(wire, body):
     _HISTORY_RULES.get(wire.dialect, len)(body)
 
 
+class _Closed(GenerateJsonSchema):
+    """The JSON that an SDK's type takes: no unknown keys, and none of the SDK's own objects, which allow any."""
+
+    def typed_dict_schema(self, schema):
+        found = super().typed_dict_schema(schema)
+        properties = found["properties"] = {name.removesuffix("_"): it for name, it in found["properties"].items()}
+        if untyped := UNTYPED.get(schema["cls"].__name__):
+            properties[untyped] = {}
+        return found | {"additionalProperties": False}
+
+    def model_schema(self, schema):
+        return {"not": {}}
+
+    is_instance_schema = model_schema
+
+
 @functools.cache
-def _request_type(dialect):
+def _validator(dialect):
     if dialect == "openai-chat":
         from openai.types.chat.completion_create_params import CompletionCreateParams as Request
     elif dialect == "openai":
@@ -39,7 +52,15 @@ def _request_type(dialect):
         from anthropic.types.message_create_params import MessageCreateParams as Request
     else:
         from google.genai._gaos.types.interactions import CreateModelInteractionParam as Request
-    return Request
+    adapter = TypeAdapter(list[Request], config={"arbitrary_types_allowed": True})  # A TypedDict takes no config.
+    return jsonschema_rs.validator_for(adapter.json_schema(schema_generator=_Closed))
+
+
+def type_problems(body, dialect):
+    """The deepest come first, since the others are mostly about members of a union that were never meant."""
+    validator = _validator(dialect)
+    errors = [] if validator.is_valid([body]) else validator.evaluate([body]).errors()
+    return sorted({(it["instanceLocation"], it["error"][:200]) for it in errors}, key=lambda it: -it[0].count("/"))
 
 
 @functools.cache
@@ -47,53 +68,6 @@ def _converse_shape():
     import botocore.session
 
     return botocore.session.Session().get_service_model("bedrock-runtime").operation_model("ConverseStream").input_shape
-
-
-@functools.cache
-def _fields(kind):
-    """Each field's type, and whether it is required."""
-    fields = {}
-    for name, hint in typing_extensions.get_type_hints(kind, include_extras=True).items():
-        marked = typing.get_origin(hint.__origin__ if typing.get_origin(hint) is typing.Annotated else hint)
-        is_required = marked is typing.Required or (marked is not typing.NotRequired and name in kind.__required_keys__)
-        fields[ALIASES.get(name, name)] = (hint, is_required)
-    return fields
-
-
-def type_problems(value, kind, path):
-    """Where `value` departs from a type. Unknown keys count, which pydantic would let through."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if kind in (typing.Any, object):
-        return []
-    if origin in WRAPPERS:
-        return type_problems(value, arguments[0], path)
-    if hasattr(kind, "__value__"):
-        return type_problems(value, kind.__value__, path)
-    if origin in (typing.Union, types.UnionType):
-        return min((type_problems(value, member, path) for member in arguments), key=_distance)
-    if origin is typing.Literal:
-        return [] if value in arguments else [f"{path}: {value!r} is not among {arguments[:5]}"]
-    if typing_extensions.is_typeddict(kind) and isinstance(value, dict):
-        fields = _fields(kind)
-        problems = [f"{path}.{key}: missing" for key, (_, needed) in fields.items() if needed and key not in value]
-        for key, member in value.items():
-            if key in fields:
-                problems += type_problems(member, fields[key][0], f"{path}.{key}")
-            elif (kind.__name__, key) not in UNTYPED:
-                problems.append(f"{path}.{key}: unknown to {kind.__name__}")
-        return problems
-    if origin in (dict, collections.abc.Mapping) and isinstance(value, dict):
-        return [found for key in value for found in type_problems(value[key], arguments[1], f"{path}.{key}")]
-    if origin not in (None, dict) and isinstance(value, list):
-        return [found for at, item in enumerate(value) for found in type_problems(item, arguments[0], f"{path}[{at}]")]
-    fits = type(value) is (str if isinstance(kind, type) and issubclass(kind, str) else kind) or (
-        kind is float and type(value) is int
-    )
-    return [] if fits else [f"{path}: {value!r:.60} is not {kind!r:.60}"]
-
-
-def _distance(problems):
-    return bool(problems), any(": {" in problem or ": [" in problem for problem in problems), len(problems)
 
 
 def shape_problems(value, shape, path):
