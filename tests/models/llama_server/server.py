@@ -2,44 +2,37 @@
 
 import http.client
 import os
-import socket
-import subprocess
-import time
-from contextlib import closing, contextmanager
+import signal
+from contextlib import closing
 from pathlib import Path
 
+from tests.cluster.server import OwnServer, free_port
+
 TEMPLATE = Path(__file__).with_name("template.jinja")
-START_SECONDS = 60
 
 
-@contextmanager
-def llama_server(weights: Path, log: Path):
-    """Gives the API's address."""
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    command = [
-        *("llama-server", "--model", weights, "--jinja", "--chat-template-file", TEMPLATE),
-        *("--host", "127.0.0.1", "--port", str(port), "--offline", "--parallel", "1", "--ctx-size", "2048"),
-        *("--temp", "0", "--n-predict", "200"),
-    ]
-    # These variables could give it a key, another model or another address.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
-    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output, env=env) as process:
+class LlamaServer(OwnServer):
+    name, crash = "llama-server", signal.SIGKILL
+
+    def __init__(self, repo):
+        self._repo, self.port = repo, free_port()
+
+    def _create(self):
+        from tests.models.llama_server.weights import convert  # Its imports may be missing where this is skipped.
+
+        convert(self._repo, self.folder / "model.gguf")
+
+    def _command(self):
+        options = f"--host 127.0.0.1 --port {self.port} --offline --parallel 1 --ctx-size 2048 --temp 0 --n-predict 200"
+        model = ["--model", "model.gguf", "--jinja", "--chat-template-file", TEMPLATE]
+        # These variables could give it a key, another model or another address.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+        return {"args": [self.name, *model, *options.split()], "env": env}
+
+    def _serves(self):
         try:
-            deadline = time.monotonic() + START_SECONDS
-            while not _is_ready(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"llama-server did not start:\n{log.read_text(errors='replace')[-4000:]}")
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            process.kill()
-
-
-def _is_ready(port: int) -> bool:
-    try:
-        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
-            connection.request("GET", "/health")
-            return connection.getresponse().status == 200
-    except OSError:
-        return False
+            with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)) as connection:
+                connection.request("GET", "/health")
+                return connection.getresponse().status == 200
+        except OSError:
+            return False

@@ -1,15 +1,13 @@
 """The loop against a server that we did not write: llama.cpp's, with SmolLM2."""
 
 import shutil
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 from pydantic import BaseModel
 
 from ferrule import Agent, Limits, tool
 from ferrule.events import CallFinished, CallStarted, PartialOutput, Retrying, TextDelta
-from tests.models.llama_server.server import llama_server
+from tests.models.llama_server.server import LlamaServer
 
 pytestmark = [
     pytest.mark.model,
@@ -24,14 +22,8 @@ LIMITS = Limits(steps=3)
 
 @pytest.fixture(scope="module")
 def address():
-    from tests.models.llama_server.weights import convert  # Its imports may be missing where this is skipped.
-
-    # Not `tmp_path`, which would keep 1.8 GB from each of the last three sessions.
-    with TemporaryDirectory(prefix="llama-server-") as folder:
-        weights = Path(folder, "model.gguf")
-        convert(REPO, weights)
-        with llama_server(weights, Path(folder, "server.log")) as url:
-            yield url
+    with LlamaServer(REPO) as server:
+        yield f"http://127.0.0.1:{server.port}/v1"
 
 
 @pytest.fixture(autouse=True)

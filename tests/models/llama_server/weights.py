@@ -1,7 +1,6 @@
-"""Writes a SmolLM2 checkpoint as GGUF, in Q8_0: `python -m tests.models.llama_server.weights REPO FILE`."""
+"""Writes a SmolLM2 checkpoint as GGUF, in Q8_0."""
 
 import json
-import sys
 from pathlib import Path
 
 import gguf
@@ -15,8 +14,7 @@ def convert(repo: str, target: Path) -> None:
     config, tokenizer = (
         json.loads(Path(hf_hub_download(repo, name)).read_bytes()) for name in ("config.json", "tokenizer.json")
     )
-    unfinished = target.with_suffix(".part")
-    writer = gguf.GGUFWriter(unfinished, "llama")
+    writer = gguf.GGUFWriter(target, "llama")
     _add_sizes(writer, config)
     _add_vocabulary(writer, tokenizer, config)
     _add_tensors(writer, hf_hub_download(repo, "model.safetensors"), config)
@@ -24,7 +22,6 @@ def convert(repo: str, target: Path) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    unfinished.replace(target)
 
 
 def _add_sizes(writer, config):
@@ -67,7 +64,3 @@ def _add_tensors(writer, checkpoint, config):
                 writer.add_tensor(name, values)
             else:
                 writer.add_tensor(name, gguf.quantize(values, QUANTISED), raw_dtype=QUANTISED)
-
-
-if __name__ == "__main__":
-    convert(sys.argv[1], Path(sys.argv[2]))
