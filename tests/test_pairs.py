@@ -17,7 +17,7 @@ from ferrule.records import prune
 from ferrule.sandbox import python_tool
 from ferrule.select import ToolIndex
 from ferrule.testing import ScriptedModel, call
-from tests.agent.context import many_tools
+from tests.agent.context import many_tools, page
 from tests.helpers import Listed, giving, verdicts
 from tests.models.conftest import providers  # noqa: F401
 from tests.models.wires import SIGNATURE, WIRES, Call, Think
@@ -176,11 +176,6 @@ async def test_a_typed_answer_is_not_streamed_past_its_guardrail():
     agent = Agent(ScriptedModel(call("final_answer", value=4111)), output=int, output_mode="tool", policy=hide)
     events = [event async for event in agent.stream("Go.", run_id="r")]
     assert "4111}" not in repr(events) and (await agent.resume("r")).output == 0
-
-
-@tool(effect="read")
-def page(number: int) -> str:
-    return f"Page {number}. {'Words and more words. ' * 40}"
 
 
 @pytest.mark.parametrize(("one", "other"), [*itertools.pairwise([*WIRES, WIRES[0]])], ids=repr)

@@ -1,9 +1,9 @@
-"""What the tests of selection, large results and long histories share."""
+"""Tools and models that the tests of agents share."""
 
 import itertools
 import re
 
-from ferrule import Tool
+from ferrule import Tool, tool
 from ferrule.errors import ModelError
 from ferrule.models import Reply, ToolResults, Usage, UserMessage
 from ferrule.testing import ScriptedModel
@@ -26,6 +26,11 @@ def many_tools(**options):
     ]
 
 
+@tool(effect="read")
+def page(number: int) -> str:
+    return f"Page {number}. {'Words and more words. ' * 40}"
+
+
 def offered(request):
     return [spec.name for spec in request.tools.specs]
 
@@ -46,16 +51,6 @@ def said_by_user(request):
     return [message.text for message in request.messages if isinstance(message, UserMessage)]
 
 
-def assert_valid(request):
-    messages = request.messages
-    assert isinstance(messages[0], UserMessage) and not isinstance(messages[-1], Reply)
-    for earlier, later in itertools.pairwise(messages):
-        asked = [call.id for call in earlier.calls] if isinstance(earlier, Reply) else []
-        assert asked == ([result.call_id for result in later.results] if isinstance(later, ToolResults) else [])
-    ids = [result.call_id for result in results_in(request)]
-    assert len(set(ids)) == len(ids)
-
-
 def breaks(requests):
     """How often a request did not extend the one before it."""
     return sum(
@@ -63,7 +58,21 @@ def breaks(requests):
     )
 
 
-class Counting(ScriptedModel):
+class Strict(ScriptedModel):
+    """Takes only a valid history: each reply's calls are answered in the next message, all of them and in order."""
+
+    async def reply(self, request, emit):
+        messages, results = request.messages, results_in(request)
+        assert isinstance(messages[0], UserMessage) and not isinstance(messages[-1], Reply)
+        for earlier, later in itertools.pairwise(messages):
+            asked = [call.id for call in earlier.calls] if isinstance(earlier, Reply) else []
+            assert asked == ([result.call_id for result in later.results] if isinstance(later, ToolResults) else [])
+        assert len({result.call_id for result in results}) == len(results)
+        assert all(result.content for result in results)
+        return await super().reply(request, emit)
+
+
+class Counting(Strict):
     """Counts tokens in a way of its own, and refuses more than `limit` as a provider would."""
 
     def __init__(self, *turns, window=None, limit=None, bytes_per_token=3, refusal="prompt is too long"):
@@ -72,7 +81,6 @@ class Counting(ScriptedModel):
         self.tokens, self.refused = [], 0
 
     async def reply(self, request, emit):
-        assert_valid(request)
         tokens = 150 + int(request.size / self.bytes_per_token) + 8 * len(request.messages)
         if tokens > self.limit:
             self.refused += 1

@@ -8,7 +8,8 @@ import json
 
 from ferrule import Agent, Context, Runtime, ToolError, tool
 from ferrule.errors import RunError
-from ferrule.models import Reply, Text, ToolCall, ToolResults
+from ferrule.models import ToolCall
+from tests.agent.context import Strict
 
 
 @tool(effect="read", ttl=60)
@@ -88,29 +89,6 @@ def effect_of(name, arguments):
     return f"{name} {next(iter(arguments.values()))}"
 
 
-def require_valid(messages):
-    """Each reply's calls are answered in the next message, all of them and in order."""
-    for before, message in zip([None, *messages], [*messages, None], strict=True):
-        asked = [call.id for call in before.calls] if isinstance(before, Reply) else []
-        results = message.results if isinstance(message, ToolResults) else []
-        assert asked == [result.call_id for result in results], messages
-        assert all(result.content for result in results), messages
-
-
-class StubbornModel:
-    """It goes by the history alone, so it answers alike in any process."""
-
-    name, window = "stubborn", None
-
-    async def reply(self, request, emit):
-        require_valid(request.messages)
-        step = sum(isinstance(message, Reply) for message in request.messages)
-        reply = Reply(calls_at(step) if step < len(STEPS) else [Text("Finished.")])
-        for call in reply.calls:
-            emit(call)
-        return reply
-
-
 class Scenario:
     """The application and its people. Whatever a call to Ferrule returns is logged as acknowledged."""
 
@@ -130,7 +108,8 @@ class Scenario:
         raise AssertionError("The undo never ends.")
 
     async def _with_agent(self):
-        agent = Agent(StubbornModel(), self.runtime)
+        model = Strict.by_prompt({"Order it.": [*map(calls_at, range(len(STEPS))), "Finished."]})
+        agent = Agent(model, self.runtime)
         for _ in range(20):
             result = await agent.run("Order it.", run_id=self.run_id, user=self.run_id)
             await self._take(result.outcomes)

@@ -15,11 +15,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from ferrule import Agent, Runtime, tool
 from ferrule.errors import RunError, UsageError
-from ferrule.models import Reply, Text, ToolCall, UserMessage
+from ferrule.models import ToolCall
 from ferrule.policy import Range, Restrict
 from ferrule.records import verify
 from ferrule.store import open_store
-from tests.durability.scenario import require_valid
+from tests.agent.context import Strict
 
 HOUR, LIMIT = 3600, 100
 which = st.integers(0, 1)
@@ -76,22 +76,10 @@ class Reference:
             each.ending = each.ending or "not_run"
 
 
-class Payer:
-    name, window = "payer", None
-
-    def __init__(self):
-        self.calls = []
-
-    async def reply(self, request, emit):
-        require_valid(request.messages)
-        last = request.messages[-1]
-        return Reply(self.calls if isinstance(last, UserMessage) and last.text == "Pay." else [Text("Finished.")])
-
-
 class Approvals(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.runner, self.store, self.model = asyncio.Runner(), open_store("memory"), Payer()
+        self.runner, self.store = asyncio.Runner(), open_store("memory")
         self.ahead, self.paid, self.runs, self.task_to_cancel = 0, [], 0, None
         real_time = time.time
         self.clock = mock.patch("time.time", lambda: real_time() + self.ahead)
@@ -118,7 +106,7 @@ class Approvals(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.runtime = Runtime([self.pay], store=self.store, policy=Restrict("pay", amount=Range(1, LIMIT)))
-        self.agent = Agent(self.model, self.runtime)
+        self.agent = Agent(Strict.by_prompt({"Pay.": [lambda request: self.calls, "Finished."]}), self.runtime)
 
     @initialize(way=st.sampled_from(["agent", "execute"]))
     def begin(self, way):
@@ -128,14 +116,14 @@ class Approvals(RuleBasedStateMachine):
     def _ask(self, **options):
         self.runs += 1
         self.run_id, payees = f"run{self.runs}", [f"{name}{self.runs}" for name in ("ana", "bo")]
-        self.model.calls = [ToolCall(to, "pay", f'{{"to":"{to}","amount":10}}') for to in payees]
+        self.calls = [ToolCall(to, "pay", f'{{"to":"{to}","amount":10}}') for to in payees]
         outcomes = self.runner.run(self._go_on(**options))
         payments = [Payment(to, outcome.request.id) for to, outcome in zip(payees, outcomes, strict=True)]
         self.reference = Reference(payments, self.reference.paid)
 
     async def _go_on(self, **options):
         if self.way == "execute":
-            return await self.runtime.execute(self.model.calls, run_id=self.run_id)
+            return await self.runtime.execute(self.calls, run_id=self.run_id)
         result = await self.agent.run("Pay.", run_id=self.run_id, **options)
         assert result.status == ("paused" if result.pending else "done")
         return result.outcomes
@@ -194,7 +182,7 @@ class Approvals(RuleBasedStateMachine):
     @precondition(lambda self: self.way == "agent")
     @rule()
     def continue_with_a_new_message(self):
-        earlier_id, earlier, calls = self.run_id, self.reference, self.model.calls
+        earlier_id, earlier, calls = self.run_id, self.reference, self.calls
         earlier.close()
         self._ask(after=earlier_id)
         # The earlier run can never act again, whatever had been approved in it.

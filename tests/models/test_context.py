@@ -9,7 +9,7 @@ from ferrule import Agent, Limits, tool
 from ferrule.errors import ModelError
 from ferrule.models import HostedModel
 from ferrule.models.windows import is_too_long, stated_window
-from tests.agent.context import many_tools
+from tests.agent.context import many_tools, page
 from tests.loopback import whole
 from tests.models.provider import refusal, weather
 from tests.models.wires import SIGNATURE, Call, Think
@@ -27,11 +27,6 @@ REFUSALS = {
     ],
     "bedrock": {"message": "Input is too long for requested model."},
 }
-
-
-@tool(effect="read")
-def page(number: int) -> str:
-    return f"Page {number}. {'Words and more words. ' * 40}"
 
 
 def will_read(provider, numbers):
