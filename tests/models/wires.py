@@ -1,10 +1,9 @@
 """Each provider's side of the wire: what it sends for a reply, and how its requests are read back."""
 
 import json
-import struct
-import zlib
 from dataclasses import dataclass
 
+from benchmarks.overhead.wires.bedrock import aws_frame
 from tests.loopback import Response, sse
 
 SIGNATURE = "c2lnbmVkIGJ5IHRoZSBwcm92aWRlcg=="
@@ -34,15 +33,7 @@ def named(data, key="type"):
 
 
 def frame(kind, payload, header=":event-type"):
-    headers = {header: kind, ":message-type": header[1:].removesuffix("-type"), ":content-type": "application/json"}
-    encoded = b"".join(
-        bytes([len(name)]) + name.encode() + struct.pack("!BH", 7, len(value)) + value.encode()
-        for name, value in headers.items()
-    )
-    body = json.dumps(payload, ensure_ascii=False).encode()
-    prelude = struct.pack("!II", 16 + len(encoded) + len(body), len(encoded))
-    message = prelude + struct.pack("!I", zlib.crc32(prelude)) + encoded + body
-    return message + struct.pack("!I", zlib.crc32(message))
+    return aws_frame(kind, json.dumps(payload, ensure_ascii=False).encode(), header)
 
 
 class Wire:

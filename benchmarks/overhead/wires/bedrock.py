@@ -50,10 +50,13 @@ def events(reply: Reply) -> Iterator[bytes | float]:
 
 
 def _frame(kind: str, **fields: object) -> bytes:
-    headers = _header(":event-type", kind) + _header(":content-type", "application/json")
-    headers += _header(":message-type", "event")
     # The service pads each event to hide its length.
-    payload = compact(fields | {"p": string.ascii_letters[: random.randint(1, 52)]}).encode()
+    return aws_frame(kind, compact(fields | {"p": string.ascii_letters[: random.randint(1, 52)]}).encode())
+
+
+def aws_frame(kind: str, payload: bytes, header: str = ":event-type") -> bytes:
+    headers = _header(header, kind) + _header(":content-type", "application/json")
+    headers += _header(":message-type", header[1:].removesuffix("-type"))
     prelude = struct.pack("!II", 16 + len(headers) + len(payload), len(headers))
     message = prelude + struct.pack("!I", crc32(prelude)) + headers + payload
     return message + struct.pack("!I", crc32(message))
