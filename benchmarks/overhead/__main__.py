@@ -1,13 +1,17 @@
-"""Measure the overhead of Ferrule, its peers and a bare loop. A missed target is not an error."""
+"""Measure the overhead of Ferrule, its peers and a bare loop. A missed target is not an error.
 
-import argparse
+--only and --cases take names with commas between them.
+--quick makes one round of each case, and leaves out the memory case unless only some are named.
+--profile shows a cProfile of the main thread in place of the figures.
+"""
+
 import asyncio
-import json
 import pstats
 import subprocess
 import sys
-from collections.abc import Callable, Collection
-from pathlib import Path
+from collections.abc import Collection
+
+from benchmarks.common import command
 
 from .cases import CASES
 from .contenders import TITLES
@@ -17,29 +21,14 @@ from .harness import Harness
 from .report import report
 from .results import Results
 
-
-def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        chosen = text.replace("-", "_").split(",")
-        if unknown := [name for name in chosen if name not in known]:
-            raise argparse.ArgumentTypeError(f"no {unknown[0]!r}; choose from {', '.join(known)}")
-        return [name for name in known if name in chosen]
-
-    return parse
+EVERYONE, EVERY_CASE = ",".join(TITLES), ",".join(CASES)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description=__doc__)
-    add = parser.add_argument
-    add("--only", type=some_of(TITLES), default=list(TITLES), metavar="A,B", help=", ".join(TITLES))
-    add("--cases", type=some_of(CASES), metavar="A,B", help=", ".join(CASES))
-    add("--quick", action="store_true", help="one round of each case, and no memory case unless it is named")
-    add("--json", type=Path, metavar="FILE", help="also write the medians and every round to this file")
-    add("--profile", action="store_true", help="show a cProfile of the main thread in place of the figures")
-    arguments = parser.parse_args()
-    if arguments.cases is None:
-        arguments.cases = [case for case in CASES if not (arguments.quick and case == "memory")]
-    return arguments
+def some_of(known: Collection[str], text: str) -> list[str]:
+    chosen = text.replace("-", "_").split(",")
+    if unknown := [name for name in chosen if name not in known]:
+        sys.exit(f"There is no {unknown[0]!r}. Choose from {', '.join(known)}.")
+    return [name for name in known if name in chosen]
 
 
 def show_profiles(names: list[str], cases: list[str], results: Results) -> None:
@@ -49,21 +38,18 @@ def show_profiles(names: list[str], cases: list[str], results: Results) -> None:
                 pstats.Stats(str(profile_path(entry.name, entry.trial))).sort_stats("tottime").print_stats(30)
 
 
-def main() -> int:
-    arguments = parse_arguments()
+@command
+def main(only: str = EVERYONE, cases: str = EVERY_CASE, quick: bool = False, profile: bool = False) -> int:
+    names, chosen = some_of(TITLES, only), some_of(CASES, cases)
+    if quick and cases == EVERY_CASE:
+        chosen.remove("memory")
     try:
-        harness = Harness(arguments.only, quick=arguments.quick, profile=arguments.profile)
+        harness = Harness(names, quick=quick, profile=profile)
     except subprocess.CalledProcessError:
         sys.exit("Could not install that peer. Run again, or leave it out with --only.")
-    results = asyncio.run(harness.run(arguments.cases))
-    if arguments.profile:
-        show_profiles(arguments.only, arguments.cases, results)
+    results = asyncio.run(harness.run(chosen))
+    if profile:
+        show_profiles(names, chosen, results)
     else:
-        print(report(results))
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results.to_json(), indent=2) + "\n")
+        report(results)
     return 1 if results.failures else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,11 +1,15 @@
 """The results as Markdown: every figure, then Ferrule against its targets."""
 
+import os
+import platform
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from benchmarks.common import row, table
+
 from .contenders import CHAT, PEERS, PROTOCOLS, TITLES
 from .entries import on_protocol
-from .results import Results, machine
+from .results import Results
 
 
 class Column(NamedTuple):
@@ -40,34 +44,24 @@ TIMES_CHAT = 1.5  # The most that a turn on another protocol may cost, against o
 FLAT_MB = 2  # Memory counts as flat if it grows by no more than this from run 1,000 to run 10,000.
 
 
-def report(results: Results) -> str:
-    sections = [
-        _figures(results, COLUMNS),
-        _figures(results, PROTOCOL_COLUMNS.values()),
-        _targets(results),
-        _against_chat(results),
-        _on_postgres(results),
-        _memory(results),
-        _failures(results),
-    ]
-    return "\n\n".join(filter(None, [f"Client CPU unless marked, medians. {machine()}.", *sections]))
+def report(results: Results) -> None:
+    machine = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    print(f"Client CPU unless marked, medians. {machine}.")
+    _figures(results, COLUMNS)
+    _figures(results, PROTOCOL_COLUMNS.values())
+    _table(["Ferrule", "Best peer", "Times better", "Target", ""], list(_target_rows(results)))
+    _against_chat(results)
+    _on_postgres(results)
+    _memory(results)
+    for (name, case), error in results.failures.items():
+        print(f"\n{TITLES[name]} broke in {case}: {error}")
 
 
-def _figures(results: Results, wanted: Iterable[Column]) -> str:
-    rows = {title: results.medians(name) for name, title in TITLES.items() if name in results.rounds}
-    columns = [column for column in wanted if any(column.figure in row for row in rows.values())]
-    if not columns:
-        return ""
-    rows = {title: row for title, row in rows.items() if any(column.figure in row for column in columns)}
-    return _table(
-        ["", *(column.title for column in columns)],
-        [[title, *(column.show(row.get(column.figure)) for column in columns)] for title, row in rows.items()],
-    )
-
-
-def _targets(results: Results) -> str:
-    rows = list(_target_rows(results))
-    return _table(["", "Ferrule", "Best peer", "Times better", "Target", ""], rows) if rows else ""
+def _figures(results: Results, wanted: Iterable[Column]) -> None:
+    medians = {title: results.medians(name) for name, title in TITLES.items()}
+    columns = [column for column in wanted if any(column.figure in each for each in medians.values())]
+    rows = [[title, *(column.show(each.get(column.figure)) for column in columns)] for title, each in medians.items()]
+    _table([column.title for column in columns], [cells for cells in rows if any(cells[1:])])
 
 
 def _target_rows(results: Results) -> Iterator[list[str]]:
@@ -76,7 +70,7 @@ def _target_rows(results: Results) -> Iterator[list[str]]:
         if (ours := results.medians("ferrule").get(column.figure)) is None:
             continue
         best, ratio = "", None
-        if rivals := [(row[column.figure], title) for title, row in peers.items() if column.figure in row]:
+        if rivals := [(each[column.figure], title) for title, each in peers.items() if column.figure in each]:
             theirs, title = max(rivals) if column.higher_is_better else min(rivals)
             best = f"{column.show(theirs)} ({title})"
             ratio = ours / theirs if column.higher_is_better else theirs / ours
@@ -85,64 +79,49 @@ def _target_rows(results: Results) -> Iterator[list[str]]:
         else:
             target = f"{column.times_better}x"
             verdict = "no peer ran" if ratio is None else _verdict(ratio >= column.times_better)
-        yield [
-            column.title,
-            column.show(ours),
-            best,
-            "" if ratio is None else f"{ratio:.2f}x",
-            target,
-            verdict,
-        ]
+        yield [column.title, column.show(ours), best, "" if ratio is None else f"{ratio:.2f}x", target, verdict]
 
 
-def _against_chat(results: Results) -> str:
+def _against_chat(results: Results) -> None:
     figures = results.medians("ferrule")
     if (chat := figures.get(PROTOCOL_COLUMNS[CHAT].figure)) is None:
-        return ""
+        return
     rows = [
         [column.title, column.show(ours), f"{ours / chat:.2f}x", f"{TIMES_CHAT}x", _verdict(ours <= TIMES_CHAT * chat)]
         for key, column in PROTOCOL_COLUMNS.items()
         if key != CHAT and (ours := figures.get(column.figure)) is not None
     ]
-    return _table(["", "Ferrule", "Times its Chat Completions", "At most", ""], rows)
+    _table(["Ferrule", "Times its Chat Completions", "At most", ""], rows)
 
 
-def _on_postgres(results: Results) -> str:
+def _on_postgres(results: Results) -> None:
     rivals = [(ms, title) for name, title in PEERS.items() if (ms := results.medians(name).get("turn_ms"))]
     if not rivals or (ours := results.medians("postgres").get("turn_ms")) is None:
-        return ""
+        return
     theirs, title = min(rivals)
-    return (
-        f"A turn on PostgreSQL: {ours:.2f} ms, against {theirs:.2f} ms for {title} with no persistence "
+    print(
+        f"\nA turn on PostgreSQL: {ours:.2f} ms, against {theirs:.2f} ms for {title} with no persistence "
         f"({theirs / ours:.2f}x). Target, less than the best peer: {_verdict(ours < theirs)}."
     )
 
 
-def _memory(results: Results) -> str:
+def _memory(results: Results) -> None:
     figures = results.medians("ferrule")
     if "mb_after_1" not in figures:
-        return ""
+        return
     first, early, late = (figures[f"mb_after_{runs}"] for runs in (1, 1_000, 10_000))
-    return (
-        f"Ferrule's RSS: {first:.1f} MB after one run, {early:.1f} after 1,000, {late:.1f} after 10,000. "
+    print(
+        f"\nFerrule's RSS: {first:.1f} MB after one run, {early:.1f} after 1,000, {late:.1f} after 10,000. "
         f"Target, at most {FLAT_MB} MB between the last two: {_verdict(late - early <= FLAT_MB)}."
     )
-
-
-def _failures(results: Results) -> str:
-    return "\n".join(f"- {TITLES[name]} broke in {case}: {error}" for (name, case), error in results.failures.items())
 
 
 def _verdict(met: bool) -> str:
     return "met" if met else "missed"
 
 
-def _table(head: list[str], rows: list[list[str]]) -> str:
-    widths = [max(3, *map(len, cells)) for cells in zip(head, *rows, strict=True)]
-    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-
-    def line(cells: list[str]) -> str:
-        padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
-        return f"| {' | '.join(padded)} |"
-
-    return "\n".join(map(line, [head, rule, *rows]))
+def _table(titles: list[str], rows: list[list[str]]) -> None:
+    if rows:
+        table("", *titles)
+    for cells in rows:
+        row(*cells)
