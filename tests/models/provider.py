@@ -4,7 +4,17 @@ import itertools
 import json
 
 from ferrule import Agent, Image, tool
-from ferrule.models import HostedModel, ModelRequest, Offer, ToolSpec, UserMessage
+from ferrule.models import (
+    HostedModel,
+    ModelRequest,
+    Offer,
+    Reply,
+    ToolCall,
+    ToolResult,
+    ToolResults,
+    ToolSpec,
+    UserMessage,
+)
 from ferrule.models.providers import codec_for
 from tests.loopback import whole
 from tests.models.oracles import check_request
@@ -37,6 +47,14 @@ def offer(*tools):
 
 def weather_in(city, id="call_1"):
     return Call("weather", json.dumps({"city": city}, ensure_ascii=False), id)
+
+
+def exchange(*files, call_id="a", name="photo", arguments="{}", content="ok", is_error=False):
+    """A call that came from another provider, and its result."""
+    return [
+        Reply([ToolCall(call_id, name, arguments)], provider="elsewhere"),
+        ToolResults([ToolResult(call_id, name, content, is_error, files)]),
+    ]
 
 
 def entry(arguments=None, name=None, **fields):

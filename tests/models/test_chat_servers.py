@@ -5,30 +5,33 @@ import json
 import pytest
 
 from ferrule.errors import ModelError
-from ferrule.models import HostedModel, Opaque, Reply, ToolCall, ToolChoice, ToolResult, ToolResults, UserMessage
+from ferrule.models import HostedModel, Opaque, ToolCall, ToolChoice, ToolResult, ToolResults, UserMessage
 from tests.loopback import Response, sse
-from tests.models.provider import PICTURE, fragment, offer, read, refusal, weather, weather_in
+from tests.models.provider import PICTURE, exchange, fragment, offer, read, refusal, weather, weather_in
 from tests.models.wires import CHAT
 
 
-def test_unusual_framing():
-    one = json.dumps({"choices": [{"delta": {"content": "a"}}]})
-    stream = f"\ufeffdata:{one}\ndata: {one}\n\n: keep-alive\n\ndata:\n\nid: 4\ndata: {one[:12]}\ndata: {one[12:]}\n\n"
-    assert read(CHAT, [stream.encode(), CHAT.chunk("stop").rstrip()])[0].text == "aaa"
+def counted(prompt, completion):
+    return sse({"choices": [], "usage": {"prompt_tokens": prompt, "completion_tokens": completion}})
 
 
-def test_a_running_total_of_usage_is_not_added_up():
-    chunks = [sse({"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": n}}) for n in (1, 2, 3)]
-    assert read(CHAT, [*chunks, CHAT.chunk("stop")])[0].usage.total_tokens == 12
+STOP, ONE = CHAT.chunk("stop"), json.dumps({"choices": [{"delta": {"content": "a"}}]})
+FRAMED = f"\ufeffdata:{ONE}\ndata: {ONE}\n\n: keep-alive\n\ndata:\n\nid: 4\ndata: {ONE[:12]}\ndata: {ONE[12:]}\n\n"
+REASONS = {"max_tokens": "length", "MAX_TOKENS": "length", "refusal": "refusal", "eos": "stop"}
+STREAMS = {
+    "unusual framing": ([FRAMED.encode(), STOP.rstrip()], "aaa", "stop", 0),
+    "a keep-alive": ([b"data: ping\n\n", *CHAT.events("Hi")], "Hi", "stop", 120),
+    "a running total of usage": ([counted(9, 1), counted(9, 2), counted(9, 3), STOP], "", "stop", 12),
+    "counts sent as text": ([STOP, counted("3", "many")], "", "stop", 3),
+    "a refusal": ([CHAT.chunk(refusal="No."), STOP], "No.", "refusal", 0),
+    **{f"another provider's {it}": (CHAT.events("Well", stop=it), "Well", REASONS[it], 120) for it in REASONS},
+}
 
 
-def test_counts_sent_as_text():
-    usage = sse({"choices": [], "usage": {"prompt_tokens": "3", "completion_tokens": "many"}})
-    assert read(CHAT, [CHAT.chunk("stop"), usage])[0].usage.total_tokens == 3
-
-
-def test_a_keep_alive_is_passed_over():
-    assert read(CHAT, [b"data: ping\n\n", *CHAT.events("Hi")])[0].text == "Hi"
+@pytest.mark.parametrize(("chunks", "text", "finish", "tokens"), STREAMS.values(), ids=STREAMS)
+def test_what_is_read(chunks, text, finish, tokens):
+    reply, _ = read(CHAT, chunks)
+    assert (reply.text, reply.finish, reply.usage.total_tokens) == (text, finish, tokens)
 
 
 def test_a_legacy_function_call():
@@ -43,21 +46,9 @@ def test_a_message_stands_in_for_deltas_or_sums_them_up():
     assert read(CHAT, [message])[0] == read(CHAT, [*CHAT.events(*items)[:-1], message])[0] == expected
 
 
-@pytest.mark.parametrize(
-    ("reason", "finish"), [("max_tokens", "length"), ("MAX_TOKENS", "length"), ("refusal", "refusal"), ("eos", "stop")]
-)
-def test_other_providers_stop_reasons(reason, finish):
-    assert read(CHAT, CHAT.events("Well", stop=reason))[0].finish == finish
-
-
 def test_a_stream_that_only_ends_is_no_reply():
     with pytest.raises(ModelError, match="ended before"):
         read(CHAT, [b"data: [DONE]\n\n"])
-
-
-def test_a_refusal():
-    reply, _ = read(CHAT, [CHAT.chunk(refusal="No."), CHAT.chunk("stop")])
-    assert (reply.text, reply.finish) == ("No.", "refusal")
 
 
 @pytest.mark.parametrize(
@@ -106,24 +97,15 @@ async def test_a_servers_own_state_and_ids_go_back_to_it(chat):
 
 
 async def test_mistral_gets_its_ids_and_its_turns(chat):
-    history = [
-        UserMessage("One"),
-        UserMessage("Two"),
-        Reply([ToolCall("toolu_0123456789", "photo", "{}")]),
-        ToolResults([ToolResult("toolu_0123456789", "photo", "[file]", files=(PICTURE,))]),
-        UserMessage("Three"),
-    ]
-    messages = (await chat.sent(*history, model=chat.model("mistral-large")))["messages"]
+    history = [UserMessage("One"), UserMessage("Two"), *exchange(PICTURE, call_id="toolu_0123456789")]
+    messages = (await chat.sent(*history, UserMessage("Three"), model=chat.model("mistral-large")))["messages"]
     assert "".join(message["role"][0] for message in messages) == "uauatauau"
     assert messages[4]["tool_call_id"].isalnum()
     assert len(messages[4]["tool_call_id"]) == 9
 
 
 async def test_deepseek_gets_reasoning_on_every_reply(chat):
-    model = chat.model(profile={"needs_reasoning": True})
-    body = await chat.sent(
-        UserMessage("Hi"), Reply([ToolCall("a", "f", "")]), ToolResults([ToolResult("a", "f", "1")]), model=model
-    )
+    body = await chat.sent(UserMessage("Hi"), *exchange(), model=chat.model(profile={"needs_reasoning": True}))
     assert body["messages"][1]["reasoning_content"] == ""
 
 

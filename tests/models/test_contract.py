@@ -7,18 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from ferrule import Agent
-from ferrule.models import (
-    HostedModel,
-    ModelRequest,
-    Reply,
-    ToolCall,
-    ToolChoice,
-    ToolResult,
-    ToolResults,
-    ToolSpec,
-    UserMessage,
-)
-from tests.models.provider import offer, photo, weather, weather_in
+from ferrule.models import HostedModel, ModelRequest, ToolChoice, ToolSpec, UserMessage
+from tests.models.provider import exchange, offer, photo, weather, weather_in
 from tests.models.wires import WIRES, Call, Think
 
 LIVE = [pytest.param(name, marks=pytest.mark.live) for name in os.environ.get("FERRULE_LIVE_MODELS", "").split()]
@@ -75,16 +65,10 @@ async def test_an_image_in_a_result(subject):
 @pytest.mark.parametrize("tools", [(), (weather,)], ids=["no tools", "other tools"])
 async def test_a_history_from_elsewhere(subject, tools):
     call_id = "functions.look up:0/" + "x" * 70
+    past = exchange(call_id=call_id, name="3d/look up", arguments='{"cut": ', content="The code is 1234.")
+    history = [UserMessage("Find the code."), *past, UserMessage("Never mind."), UserMessage("Repeat the code.")]
     subject.will_say("1234")
-    reply = await ask(
-        subject,
-        UserMessage("Find the code."),
-        Reply([ToolCall(call_id, "3d/look up", '{"cut": ')], provider="elsewhere"),
-        ToolResults([ToolResult(call_id, "3d/look up", "The code is 1234.")]),
-        UserMessage("Never mind."),
-        UserMessage("Repeat the code."),
-        tools=offer(*tools),
-    )
+    reply = await ask(subject, *history, tools=offer(*tools))
     assert "1234" in reply.text
 
 

@@ -10,21 +10,14 @@ from ferrule.models import Reply, Text, ToolCall, ToolResult, ToolResults, UserM
 from ferrule.models import history as history_module
 from ferrule.models.model import Retrying
 from tests.helpers import giving
-from tests.models.provider import PICTURE, offer, photo, refusal, weather, weather_in
+from tests.models.provider import PICTURE, exchange, offer, photo, refusal, weather, weather_in
 from tests.models.wires import SIGNATURE, WIRES, Call, Think
-
-
-def exchange(*files, call_id="a", name="photo", arguments="{}", is_error=False):
-    return [
-        Reply([ToolCall(call_id, name, arguments)]),
-        ToolResults([ToolResult(call_id, name, "ok", is_error, files)]),
-    ]
 
 
 async def thoughtful_history(provider, call_id="a"):
     provider.will_say(Think("Private thought."), "Looking.", weather_in("Oslo", call_id))
     reply = await provider.ask(tools=offer(weather))
-    stored = json.loads(json.dumps(reply.dump(), default=lambda usage: {"input_tokens": usage.input_tokens}))
+    stored = json.loads(json.dumps(reply.dump()))
     return [UserMessage("Hello"), Reply.load(stored), ToolResults([ToolResult(call_id, "weather", "Mild")])]
 
 

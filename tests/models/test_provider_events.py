@@ -94,10 +94,20 @@ def test_a_completed_event_may_hold_an_incomplete_response():
     assert read(RESPONSES, [event])[0].finish == "length"
 
 
-def test_responses_calls_that_share_an_index_stay_apart():
-    calls = [weather_in("Oslo", "a"), weather_in("Rome", "b")]
-    events = [event.replace(b'"output_index": 1', b'"output_index": 0') for event in RESPONSES.events(*calls)]
-    assert read(RESPONSES, events)[0] == read(RESPONSES, RESPONSES.events(*calls))[0]
+ITEMS = (Think("Hm"), "Words", weather_in("Oslo", "a"), weather_in("Rome", "b"))
+PLAIN = RESPONSES.events(*ITEMS)
+ECHO = b'data: {"type":"response.created","response":{"instructions":"%b"}}\n\n' % (b"x" * 3000)
+BENT = {
+    "calls that share an index": [event.replace(b'"output_index": 3', b'"output_index": 2') for event in PLAIN],
+    "items only in the verdict": PLAIN[-1:],
+    "items only in the stream": [*PLAIN[:-1], *RESPONSES.closing([], None)],
+    "an echo of the request": [ECHO, *PLAIN],
+}
+
+
+@pytest.mark.parametrize("case", BENT)
+def test_a_responses_stream_that_is_bent_reads_as_the_plain_one(case):
+    assert read(RESPONSES, BENT[case])[0] == read(RESPONSES, PLAIN)[0]
 
 
 def test_each_responses_message_keeps_its_phase():
@@ -113,24 +123,9 @@ def test_each_responses_message_keeps_its_phase():
     ]
 
 
-def test_responses_items_that_appear_only_in_the_verdict():
-    items = (Think("Hm"), "Words", weather_in("Oslo"))
-    assert read(RESPONSES, RESPONSES.closing(items, None))[0] == read(RESPONSES, RESPONSES.events(*items))[0]
-
-
-def test_responses_items_that_appear_only_in_the_stream():
-    events = RESPONSES.events("Words", weather_in("Oslo"))
-    assert read(RESPONSES, [*events[:-1], *RESPONSES.closing([], None)])[0] == read(RESPONSES, events)[0]
-
-
 def test_a_responses_fragment_that_is_not_text_gives_way_to_the_whole_arguments():
     events = [event.replace(b'"delta": "{}"', b'"delta": 7') for event in RESPONSES.events(Call("f"))]
     assert read(RESPONSES, events, streams_arguments=True)[0].calls[0].arguments == "{}"
-
-
-def test_the_echo_of_a_request_changes_nothing():
-    echo = b'data: {"type":"response.created","response":{"instructions":"%b"}}\n\n' % (b"x" * 3000)
-    assert read(RESPONSES, [echo, *RESPONSES.events("Words")])[0].text == "Words"
 
 
 def test_responses_refusals():
