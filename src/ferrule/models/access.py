@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import SplitResult, quote, urlsplit
 
 from ferrule.errors import UsageError
+from ferrule.extras import require_extra
 from ferrule.models.profiles import is_azure
 from ferrule.models.providers import PROVIDERS
 
@@ -93,9 +94,9 @@ class Access:
             self.headers["Authorization"] = f"Bearer {self.key}"
 
     def _bedrock_base(self, model: str, base: str) -> str:
-        from ferrule.models.aws import find_region, require_botocore
+        from ferrule.models.aws import find_region
 
-        require_botocore()
+        require_extra("Bedrock needs", "bedrock", "botocore")
         if base and self.key:
             return base
         if not (region := find_region(model, base)):

@@ -13,14 +13,9 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from ferrule.errors import ModelError, UsageError
-from ferrule.extras import require_extra
 
 
-def require_botocore() -> None:
-    require_extra("Bedrock needs", "bedrock", "botocore")
-
-
-def find_region(model: str, base_url: str | None) -> str | None:
+def find_region(model: str, base_url: str) -> str | None:
     if found := re.search(
         r"bedrock-runtime(?:-fips)?\.([a-z0-9-]+)\.|arn:[^:]+:bedrock:([^:]+):", f"{base_url} {model}"
     ):

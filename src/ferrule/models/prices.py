@@ -31,12 +31,7 @@ def cost_of(reply: Reply, at: float | None = None) -> float | None:
         vendor = get_snapshot().find_provider(None, None, f"https://{reply.provider.partition('@')[2]}").id
     except LookupError:
         vendor = _VENDORS[prefix]  # Most likely a gateway in front of the vendor whose dialect it speaks.
-    usage = genai_prices.Usage(
-        input_tokens=reply.usage.input_tokens,
-        output_tokens=reply.usage.output_tokens,
-        cache_read_tokens=reply.usage.cache_read_tokens,
-        cache_write_tokens=reply.usage.cache_write_tokens,
-    )
+    usage = genai_prices.Usage(**reply.usage.dump())
     when = None if at is None else datetime.fromtimestamp(at, UTC)
     try:
         return float(
