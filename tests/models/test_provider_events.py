@@ -167,3 +167,24 @@ def test_a_damaged_frame_is_noticed(place):
     damaged[place] ^= 1
     with pytest.raises(ValueError, match=r"checksum|not an AWS"):
         read(BEDROCK, [bytes(damaged)])
+
+
+def test_streamed_citations_refusals_and_results_of_a_providers_own_tools_are_kept():
+    def reply_to(wire, *events):
+        return read(wire, [*wire.opening(), *events, *wire.closing([], None)])[0]
+
+    cited = {"type": "content_block_delta", "index": 0, "delta": {"type": "citations_delta", "citation": {"url": "u"}}}
+    start, *rest = ANTHROPIC.item(0, "So.")
+    assert reply_to(ANTHROPIC, start, named(cited), *rest).parts == [Text("So.", {"citations": [{"url": "u"}]})]
+    refused = reply_to(RESPONSES, named({"type": "response.refusal.delta", "output_index": 0, "delta": "No."}))
+    assert (refused.text, refused.finish) == ("No.", "refusal")
+    assert reply_to(
+        BEDROCK,
+        frame("contentBlockStart", {"contentBlockIndex": 0, "start": {"toolResult": {"toolUseId": "t"}}}),
+        frame("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"toolResult": [{"text": "2"}]}}),
+    ).parts == [Opaque({"toolResult": {"toolUseId": "t", "content": [{"text": "2"}]}})]
+    assert reply_to(
+        GEMINI,
+        GEMINI.event("step.start", index=0, step={"type": "code_execution_result"}),
+        GEMINI.event("step.delta", index=0, delta={"type": "code_execution_result", "result": "2"}),
+    ).parts == [Opaque({"type": "code_execution_result", "result": "2"})]
