@@ -13,7 +13,7 @@ from ferrule.policy.trail import Trail
 from ferrule.runtime.batch import Batch
 from ferrule.runtime.handles import handle_of
 from ferrule.runtime.journal import Journal
-from ferrule.runtime.leases import leased
+from ferrule.runtime.leases import leased, look_at
 from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Run
@@ -127,15 +127,10 @@ async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[
     for run_id in run_ids:
         if run_id == journal.run_id:
             continue
-        sibling, release = Journal(journal.store, run_id), await journal.store.lease(run_id)
-        try:
-            await sibling.refresh()
-        finally:
-            if release:
-                await release()
+        sibling = await look_at(journal.store, run_id)
         if sibling.start.get("after_nonce") == start["after_nonce"]:
             for write in sibling.writes.like.values():
-                write.is_news, write.running = sibling.start["prompt"] == start["prompt"], release is None
+                write.is_news = sibling.start["prompt"] == start["prompt"]
             writes |= sibling.writes.like
     return writes
 

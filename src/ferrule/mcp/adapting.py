@@ -143,6 +143,7 @@ class Adapter:
             handler=handler.run,
         )
         made.credentials, made.is_current = self.scrubber.fixed, handler.is_current
+        made.hidden_arguments = handler.injected
         made.is_foreign = self._options.get("trust", "none") == "none"
         # With the server's own words, since the user may put others in their place, and some are taken out.
         unseen = self.scrubber(json.dumps([name, description, definition.get("inputSchema"), hidden], default=_stable))

@@ -33,8 +33,11 @@ class Handler:
         latest = await self._find(self._name)
         return latest is not None and latest.fingerprint == self.tool.fingerprint
 
+    async def injected(self, context: Context) -> Json:
+        return {name: await _injected(name, value, context) for name, value in self.hidden.items() if callable(value)}
+
     async def run(self, arguments: Json, context: Context) -> Any:
-        made = {name: await _injected(name, value, context) for name, value in self.hidden.items() if callable(value)}
+        made = await self.injected(context)
         arguments |= self.hidden | made
         if not (made and (mask := self._masks.learn(made)).secrets):  # The run knows of all other credentials.
             return value_of(await self._call(self._name, self.tool, arguments, context.progress), self._refusals)

@@ -99,6 +99,7 @@ def _entries(events: Sequence[Event]) -> Iterator[AuditEntry]:
             )
         elif event.kind == "result" and key not in written_to:
             outcome, used = data.get("code") or data["status"], data.get("arguments", arguments.get(key))
+            outcome = "refused, since it repeats an unknown write" if outcome == "unknown" else outcome
             yield AuditEntry(at, run_id, key, user, "call", data["tool"], used, outcome, prompt, approvers.get(key))
         elif event.kind == "settled" and "by" in data:
             intent, outcome = latest["intent", key], "happened" if data["happened"] else "did not happen"

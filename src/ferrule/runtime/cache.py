@@ -19,7 +19,7 @@ from ferrule.tools import Context
 _LARGEST_ENTRY = 256 * 1024
 
 
-def _key(call: Call, context: Context | None) -> str:
+def _key(call: Call, context: Context | None, hidden: Json | None) -> str:
     run, tool = call.run, call.tool
     identity: object = call.identity
     if canonical := tool.companions.get("canonical"):
@@ -35,6 +35,8 @@ def _key(call: Call, context: Context | None) -> str:
         # The caller's own objects may decide the result, unless the canonical form says what about them does.
         depends = tool.signature.contexts and not (canonical and canonical.wants_context)
         scope = [run.user, stamp_of_value(run.deps) if depends else None, context and context.secrets]
+    if hidden:
+        scope = [scope, hidden]
     return digest(f"{call.entry.stamp} {scope!r} {identity}".encode())
 
 
@@ -55,7 +57,9 @@ def _canonical(call: Call, form: object) -> object:
 async def through_cache(call: Call, execution: Execution) -> Outcome:
     run, tool = call.run, call.tool
     store, flights = run.journal.store, run.setup.flights
-    call.cache_key = key = _key(call, execution.context)
+    context = execution.context
+    hidden = await tool.hidden_arguments(context) if tool.hidden_arguments and context else None
+    call.cache_key = key = _key(call, context, hidden)
     loop = asyncio.get_running_loop()
     flight_key = (loop, tool.name, key)
     while (leader := flights.get(flight_key)) is not None:

@@ -14,6 +14,19 @@ from ferrule.store.events import Release
 _LEASE_WAIT_SECONDS = 30
 
 
+async def look_at(store: Store, run_id: str) -> Journal:
+    """Another's run, without waiting for it. If somebody is at work on it, its writes may still be running."""
+    journal, release = Journal(store, run_id), await store.lease(run_id)
+    try:
+        await journal.refresh()
+    finally:
+        if release:
+            await release()
+    for write in journal.writes.like.values():
+        write.running = release is None
+    return journal
+
+
 async def take_lease(store: Store, run_id: str) -> Release:
     """Wait for the sole right to work on a run."""
     waited, pause = 0.0, 0.001

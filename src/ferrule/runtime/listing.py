@@ -34,6 +34,10 @@ class Listing:
             catalog.check_references()
         return catalog
 
+    @property
+    def is_incomplete(self) -> bool:
+        return any(getattr(each, "is_incomplete", False) for each in self.toolsets)
+
     async def catalog(self) -> Catalog:
         if len(self.toolsets) == 1:
             listings = [tuple(await self.toolsets[0].list_tools())]
@@ -51,11 +55,10 @@ class Listing:
             return last
         catalog = Catalog(tools, self._policy)
         if not self._is_checked:
-            is_whole = not any(getattr(each, "is_incomplete", False) for each in self.toolsets)
             try:
                 catalog.check_references()
             except UsageError as error:
-                if is_whole:
+                if not self.is_incomplete:
                     raise
                 logger.warning("%s It may be one of a toolset that is down.", error)
             else:

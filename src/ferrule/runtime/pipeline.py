@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ferrule.errors import Blocked, ToolError
+from ferrule.errors import Blocked, ServerError, ToolError
 from ferrule.runtime.admit import authorize, needs_authorizing
 from ferrule.runtime.conduct import remarks_on_writes
 from ferrule.runtime.consent import may_need_consent, remark_on_edit, seek_consent
@@ -39,7 +39,7 @@ OPEN = Gate()
 
 
 async def process(call: Call, gate: Gate = OPEN) -> Outcome:
-    """Take an admitted call to its outcome. Only a cancel or a fault of the store is raised."""
+    """Take an admitted call to its outcome. Only a cancel, or a fault of the store or a server, is raised."""
     try:
         outcome = await _decide(call, gate)
     except ToolError as refusal:
@@ -61,6 +61,8 @@ async def _decide(call: Call, gate: Gate) -> Outcome:
             remark_on_fallback(call, write.intent.data["tool"])
         return await recover(call, write)
     if call.refusal:
+        if call.run.lacks_tools and call.refusal.code == "unknown_tool":
+            _keep_approval(call)
         raise call.refusal
     if gate.failed:
         raise _skipped(f"{gate.failed} before it did not succeed, and it may depend on that")
@@ -77,6 +79,11 @@ async def _decide(call: Call, gate: Gate) -> Outcome:
     if gate.denied and call.approval is None:
         raise _skipped(f"{gate.denied} before it was not approved, and it may depend on that")
     return await perform(call)
+
+
+def _keep_approval(call: Call) -> None:
+    if (ask := call.run.journal.asks.get(call.key)) and ask.verdict in (None, "approved"):
+        raise ServerError(f"The run waits at a call to {call.name}, whose server is not there. Resume it once that is.")
 
 
 def _skipped(reason: str) -> ToolError:

@@ -65,6 +65,8 @@ class Run:
     """Gives what is shown in place of a result, or None if that is to be shown itself."""
     earlier_runs: Mapping[str, str] = {}
     """The ids of the conversation's other runs, by what their handles start with."""
+    lacks_tools = False
+    """A toolset is down, so a tool that is missing may come back."""
     list_again: Callable[[], Awaitable[Catalog]] | None = None
     """Asks the toolsets anew, for a tool that has changed in mid-run."""
     may_call = True

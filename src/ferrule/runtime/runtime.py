@@ -235,7 +235,7 @@ async def begin(
     listing = runtime.listing
     catalog = await listing.catalog() if listing.toolsets and lists else listing.latest
     run = Run(runtime.setup, catalog, journal, user, limits or runtime.limits, deps, emit)
-    run.list_again = listing.catalog
+    run.list_again, run.lacks_tools = listing.catalog, bool(listing.toolsets) and listing.is_incomplete
     return begun(run)
 
 

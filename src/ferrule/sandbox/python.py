@@ -68,7 +68,7 @@ def python_tool(
     if state and (options.get("independent") or options.get("effect") == "read"):
         raise UsageError("With state=True each call depends on the one before, so calls cannot overlap.")
     inner = [as_tool(each) for each in listed]
-    warn_of_undeclared(inner)
+    warn_of_undeclared(each for each in inner if not each.origin)  # A toolset's are not the user's to declare.
     return PythonTool(inner, sandbox or Monty(), limits or SandboxLimits(), state, options)
 
 

@@ -146,6 +146,8 @@ class Tool(Generic[P, R]):
     """For a toolset's tool: stands for whatever else decides what a call does, such as which server it goes to."""
     is_current: Callable[[], Awaitable[bool]] | None = None
     """For a toolset's tool: asks its source whether it is still defined so. Approval is only for one that is."""
+    hidden_arguments: Callable[[Context], Awaitable[Json]] | None = None
+    """For a toolset's tool: those that it adds to a call by itself. They are part of a cached result's key."""
     credentials: Sequence[str] = ()
     """For a toolset's tool: the secrets that it holds itself. They are masked as declared ones are."""
     is_foreign: bool = False

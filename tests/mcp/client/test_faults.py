@@ -180,6 +180,15 @@ def test_dead_and_hung_servers_do_not_take_the_others_down(puppet, closed_port, 
     assert runtime.execute_sync([call("dead__get")], user="bo")[0].code == "unknown_tool"
 
 
+def test_an_approval_outlasts_the_absence_of_an_optional_server(puppet):
+    strings, calls = puppet("pay"), [call("s__pay")]
+    runtime = Runtime([strings.server(optional=True)])
+    runtime.approve_sync(runtime.execute_sync(calls, run_id="run")[0].request.id, by="bo")
+    with pytest.raises(ServerError, match="whose server is not there"):
+        Runtime([strings.server(optional=True, command="no-such-program")]).execute_sync(calls, run_id="run")
+    assert verdicts(runtime.execute_sync(calls, run_id="run")) == ["ok"]
+
+
 @pytest.mark.parametrize(("content", "said"), [([text("x" * 20_000)], "10,000 bytes"), ([0] * 200, "100 values")])
 def test_a_message_over_a_limit_fails_its_call_alone(any_puppet, monkeypatch, content, said):
     monkeypatch.setattr("ferrule.mcp.connection.MESSAGE_BYTES", 10_000)

@@ -256,9 +256,10 @@ def test_a_pattern_in_another_dialect_is_left_to_the_server(puppet):
     assert outcome_of(server, "s__a", pattern="b").code == "invalid_arguments"
 
 
-def test_a_read_is_cached_for_each_user(puppet):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_read_is_cached_for_each_hidden_argument(puppet, shared):
     strings = puppet(defined("find", "owner"))
-    options = {"effect": "read", "ttl": "10m", "inject": {"owner": lambda context: context.user}}
+    options = {"effect": "read", "ttl": "10m", "shared": shared, "inject": {"owner": lambda context: context.user}}
     runtime = Runtime([strings.server(tools={"find": options})])
     for user in ("ana", "bo", "ana"):
         assert runtime.execute_sync([call("s__find")], user=user)[0].value == {"owner": user}

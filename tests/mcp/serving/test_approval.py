@@ -8,7 +8,9 @@ from mcp_types import ElicitResult
 from ferrule import Context, Runtime, Secret, tool
 from ferrule.errors import RunError
 from ferrule.records import audit_trail
-from tests.helpers import Bank, until
+from ferrule.sandbox import python_tool
+from ferrule.testing import call
+from tests.helpers import Bank, giving, until
 from tests.mcp.serving.served import ERAS, code, connected, request_in, served, text
 
 FIVE = ("pay", {"amount": 5})
@@ -187,7 +189,7 @@ async def test_every_call_may_be_steered_but_allowed_destinations_pass():
         assert "inbox" not in text(await bo.call_tool("share", {"to": "eve@evil.example"}))
 
 
-async def test_after_a_secret_nothing_leaves_unasked_even_across_a_restart():
+async def test_after_a_secret_nothing_leaves_unasked_even_across_a_restart(monkeypatch):
     tools = [tool(inbox, labels={"return": Secret()}), share]
     async with served(tools, allow=ALLOW) as url, connected(url) as client:
         assert code(await client.call_tool("share", {"to": "cy@acme.example"})) == "ok"
@@ -195,3 +197,20 @@ async def test_after_a_secret_nothing_leaves_unasked_even_across_a_restart():
     async with served(tools, allow=ALLOW) as url, connected(url) as ana, connected(url, "bo") as bo:
         assert "inbox is secret" in text(await ana.call_tool("share", {"to": "cy@acme.example"}))
         assert code(await bo.call_tool("share", {"to": "cy@acme.example"})) == "ok"
+        monkeypatch.setattr("ferrule.store.sqlite_shared.CACHE_ENTRIES", 1)
+        await Runtime([tool(inbox, ttl=60)]).execute([call("inbox")])
+        assert "is secret" in text(await ana.call_tool("share", {"to": "di@acme.example"}))
+
+
+async def test_the_configuration_holds_inside_a_plan():
+    bank = Bank()
+    async with served([python_tool(bank.tools)], tools={"note": {"approval": "always"}}) as url, connected(url) as ana:
+        assert code(await ana.call_tool("run_python", {"code": "note('x')"})) == "approval_pending" and not bank.log
+
+
+async def test_an_unknown_write_is_not_repeated_in_its_edited_form_or_by_a_plan():
+    pay = tool(giving(ConnectionResetError(), "Paid."), name="pay", effect="irreversible")
+    async with served([pay, python_tool([pay])]) as url, connected(url) as ana:
+        await Runtime().approve(request_in(await ana.call_tool(*FIVE)), by="bo", arguments={"amount": 6})
+        assert [code(await ana.call_tool("pay", {"amount": each})) for each in (5, 6)] == ["unknown"] * 2
+        assert "the same call was made earlier" in text(await ana.call_tool("run_python", {"code": "pay(6)"}))

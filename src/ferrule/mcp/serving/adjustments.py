@@ -15,6 +15,7 @@ from ferrule.mcp.options import merged
 from ferrule.mcp.serving.forms import Config
 from ferrule.mcp.serving.rules import at
 from ferrule.policy.rules import matches
+from ferrule.runtime.composite import Composite
 from ferrule.text import did_you_mean
 from ferrule.tools import Tool, tool
 
@@ -27,7 +28,15 @@ class Adjustments:
     path: Path
 
     def applied_to(self, original: Tool[..., Any]) -> Tool[..., Any]:
-        """A later pattern overrides an earlier one, and a name any pattern."""
+        """A later pattern overrides an earlier one, and a name any pattern. They hold wherever the tool is called."""
+        if not self.config.tools:
+            return original
+        if isinstance(original, Composite):
+            original = original.with_tools(self.applied_to)
+            if any(each.is_write for each in original.inner) and not original.is_write:
+                original = tool(original, effect="code")
+        elif original.fallback:
+            original = tool(original, fallback=[self.applied_to(each) for each in original.fallback])
         tables, known = self.config.tools, original.parameters.get("properties", {})
         patterns = sorted((each for each in tables if matches(original.name, each)), key=original.name.__eq__)
         for pattern in patterns:

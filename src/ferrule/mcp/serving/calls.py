@@ -25,6 +25,8 @@ from ferrule.runtime.admit import admit
 from ferrule.runtime.catalog import Catalog, Entry
 from ferrule.runtime.composite import Composite
 from ferrule.runtime.journal import Journal
+from ferrule.runtime.leases import look_at
+from ferrule.runtime.ledger import Write
 from ferrule.runtime.pipeline import process
 from ferrule.runtime.run import Call, Run, Setup
 from ferrule.runtime.runtime import begun
@@ -61,6 +63,8 @@ class Calls:
             async with journal.turn("write") if entry and entry.tool.is_write else contextlib.nullcontext():
                 journal.trail.go_blind(visitor.origins, secret_tool)
                 _forget_finished(journal)
+                if entry and entry.tool.is_write:
+                    run.inherited_writes = await _unknown_elsewhere(run, entry)
                 step = await _unfinished_step(run, source) if own_run else None
                 outcome = await _process(run, _new_step(journal, source) if step is None else step, source)
             await visitor.take_note(outcome)
@@ -79,6 +83,20 @@ class Calls:
         except Exception:  # The pipeline will refuse it, and say why.
             return None
         return f"{TAG}-{entry.spec.name}-{digest(repr((self.scope, user, tool.name, identity)).encode())[:24]}"
+
+
+async def _unknown_elsewhere(run: Run, entry: Entry) -> dict[str, Write]:
+    """The same write may have been made in another run: by a plan, or as an approver's edit of another call."""
+    store = run.journal.store
+    is_plain = not (isinstance(entry.tool, Composite) or any(ask.was_edited for ask in run.journal.asks.values()))
+    run_ids = {
+        intent.run_id
+        for intent in await store.unanswered("intent", run.user)
+        if intent.run_id.startswith(f"{TAG}-")
+        and (not is_plain or "within" in intent.data or len(intent.data.get("identities", ())) > 1)
+    }
+    journals = [await look_at(store, run_id) for run_id in run_ids - {run.journal.run_id}]
+    return {identity: write for each in journals for identity, write in each.writes.like.items() if not write.settled}
 
 
 async def _unfinished_step(run: Run, source: ToolCall) -> int | None:

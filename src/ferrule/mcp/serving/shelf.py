@@ -14,7 +14,7 @@ from ferrule.mcp import Server, Servers
 from ferrule.mcp.options import prefix_of
 from ferrule.mcp.serving.adjustments import Adjustments
 from ferrule.policy.policy import Policy
-from ferrule.runtime.catalog import Catalog
+from ferrule.runtime.catalog import Catalog, tools_behind
 from ferrule.runtime.listing import Listing
 from ferrule.tools import Tool, Toolset
 
@@ -107,7 +107,8 @@ class Shelf:
         """Each time that a toolset has answered for the first time. A tool that has gone since is no slip."""
         silent = [each.toolset for each in self._upstreams if each.is_incomplete]
         if len(silent) != self.silent_count:
-            names = {tool.name for tool in self._tools}.union(*(each.names for each in self._upstreams))
+            names = {each.name for tool in self._tools for each in (tool, *tools_behind(tool))}
+            names.update(*(each.names for each in self._upstreams))
             self._adjustments.require_known(names, [start for each in silent for start in _beginnings(each)])
             self.silent_count = len(silent)
 

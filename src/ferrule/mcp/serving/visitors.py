@@ -8,7 +8,7 @@ from ferrule.mcp.serving.stretches import Stretches
 from ferrule.policy.origins import Origins
 from ferrule.runtime import Outcome
 from ferrule.store import Store
-from ferrule.store.events import Cached
+from ferrule.store.events import Cached, Quota
 from ferrule.text import digest
 
 _RUNS_WITH_HANDLES = 64
@@ -22,14 +22,14 @@ class Visitor:
         self.origins, self.stretches = Origins(), Stretches(store, user)
         self.cut_runs: dict[str, str] = {}
         """The latest runs that hold a result which was cut, by what their handles start with."""
-        self._secret: Cached | None = None
-        self._secret_key = digest(f"secret read by {user}".encode())
+        self._secret = Quota(digest(f"secret read by {user}".encode()), 1, _SECRET_SECONDS)
+        """Spent while a secret is held. Every process sees that, and unlike the cache it cannot be crowded out."""
 
     async def take_note(self, outcome: Outcome) -> None:
         self.origins.forget_old()
         if outcome.is_secret:
-            self._secret = Cached(time.time(), {"tool": outcome.tool})
-            self._store.cache(self._secret_key, "", self._secret)  # For the next process, and for those beside this.
+            self._store.cache(self._secret.name, "", Cached(time.time(), {"tool": outcome.tool}))
+            await self._store.spend([self._secret], ticket=1, again=True)
             await self._store.commit()
         if handle := outcome.details.get("handle"):
             tag = handle.partition("-")[0]
@@ -40,5 +40,6 @@ class Visitor:
 
     async def secret_tool(self) -> str:
         """A tool whose secret result the client may still hold, if there is one."""
-        known = (self._secret, await self._store.cached(self._secret_key))
-        return next((each.data["tool"] for each in known if each and time.time() - each.at < _SECRET_SECONDS), "")
+        if await self._store.spend([self._secret], dry=True) is None:
+            return ""
+        return str(known.data["tool"]) if (known := await self._store.cached(self._secret.name)) else "an earlier call"
