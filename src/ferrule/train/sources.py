@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import transformers
 
-from ferrule.errors import ModelError
-from ferrule.models.local.loading import explain, folder_of, quiet, whole_network
+from ferrule.models.local.loading import from_source, whole_network
 
 
 class Source:
@@ -19,13 +16,12 @@ class Source:
 
     def __init__(self, name: str) -> None:
         self.name = name.removeprefix("local:")
-        self._folder = folder_of(self.name)
-        self.config = self._load(transformers.AutoConfig.from_pretrained)
+        self.config = from_source(self.name, transformers.AutoConfig.from_pretrained)
         self.window: int | None = getattr(self.config.get_text_config(), "max_position_embeddings", None)
-        self.tokenizer = self._load(transformers.AutoTokenizer.from_pretrained)
+        self.tokenizer = from_source(self.name, transformers.AutoTokenizer.from_pretrained)
 
     def network(self) -> Any:
-        return self._load(whole_network)
+        return from_source(self.name, whole_network)
 
     def save(self, network: Any, folder: Path) -> None:
         """With the tokenizer and the settings as they came, since a trainer changes both to suit itself."""
@@ -33,14 +29,4 @@ class Source:
         config.dtype = network.dtype
         network.save_pretrained(folder)
         config.save_pretrained(folder)
-        self._load(transformers.AutoTokenizer.from_pretrained).save_pretrained(folder)
-
-    def _load(self, read: Callable[..., Any]) -> Any:
-        place = str(self._folder or self.name)
-        try:
-            with quiet():
-                with contextlib.suppress(OSError, ValueError):
-                    return read(place, trust_remote_code=False, local_files_only=True)
-                return read(place, trust_remote_code=False)
-        except Exception as error:
-            raise ModelError(f"Cannot load {self.name}: {explain(error, is_folder=bool(self._folder))}") from error
+        from_source(self.name, transformers.AutoTokenizer.from_pretrained).save_pretrained(folder)

@@ -11,7 +11,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import transformers
@@ -25,6 +25,8 @@ from ferrule.models.local.worker import Job
 from ferrule.models.model import Notice
 from ferrule.text import shorten
 
+T = TypeVar("T")
+
 # Older releases silently ignore the option that keeps control tokens out of users' text.
 _OLDEST_TRANSFORMERS = (5, 27)
 _QUIET = threading.RLock()
@@ -33,42 +35,42 @@ _QUIET = threading.RLock()
 def load(source: str, device: str | None, cache_bytes: int, job: Job) -> Engine:
     if tuple(map(int, transformers.__version__.split(".")[:2])) < _OLDEST_TRANSFORMERS:
         raise ModelError('The local model needs a newer transformers. Run: pip install "transformers>=5.27"')
-    folder = folder_of(source)
-    try:
-        with quiet():
-            place = torch.device(device or best_device())
-            if folder:
-                return Engine(*_load(str(folder), place, job, local_files_only=True), cache_bytes)
-            # What is already here needs no network, and does not change under the user.
-            with contextlib.suppress(OSError, ValueError):
-                return Engine(*_load(source, place, job, local_files_only=True), cache_bytes)
-            job.emit(Notice(f"Downloading {source} from huggingface.co"))
-            return Engine(*_load(source, place, job, tqdm_class=progress_class(source, job)), cache_bytes)
-    except Exception as error:
-        raise ModelError(f"Cannot load {source}: {explain(error, is_folder=bool(folder))}") from error
+    return from_source(source, lambda name, **options: Engine(*_load(name, device, job, **options), cache_bytes))
 
 
-def folder_of(source: str) -> Path | None:
-    """None for a repository."""
+def from_source(source: str, read: Callable[..., T]) -> T:
+    """What `read`, which is called as `from_pretrained` is, makes of a folder or a repository."""
     folder = Path(source).expanduser()
     if not folder.is_dir() and (source.startswith((".", "~")) or folder.is_absolute() or folder.exists()):
         raise ModelError(f"Cannot load {source}: there is no such folder. Name the folder that holds config.json.")
-    return folder if folder.is_dir() else None
+    try:
+        with quiet():
+            if folder.is_dir():
+                return read(str(folder), trust_remote_code=False, local_files_only=True)
+            # What is already here needs no network, and does not change under the user.
+            with contextlib.suppress(OSError, ValueError):
+                return read(source, trust_remote_code=False, local_files_only=True)
+            return read(source, trust_remote_code=False, local_files_only=False)
+    except Exception as error:
+        raise ModelError(f"Cannot load {source}: {explain(error, is_folder=folder.is_dir())}") from error
 
 
-def _load(source: str, device: Any, job: Job, **fetching: Any) -> tuple[Any, Any]:
-    options = {"trust_remote_code": False, "local_files_only": fetching.get("local_files_only", False)}
+def _load(source: str, device: str | None, job: Job, **options: Any) -> tuple[Any, Any]:
+    place, progress = torch.device(device or best_device()), {}
+    if not options["local_files_only"]:
+        job.emit(Notice(f"Downloading {source} from huggingface.co"))
+        progress["tqdm_class"] = progress_class(source, job)
     config = transformers.AutoConfig.from_pretrained(source, **options)
     tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template")
     job.check()
-    network = whole_network(source, config=config, **(options | fetching))
+    network = whole_network(source, config=config, **options, **progress)
     job.check()
-    network.to(device)
+    network.to(place)
     suit_to_cpu(network, job.check)
     with torch.inference_mode():  # A first pass, so that its warnings and failures come now.
-        network(input_ids=torch.tensor([[0]], device=device))
+        network(input_ids=torch.tensor([[0]], device=place))
     return network, tokenizer
 
 
