@@ -18,6 +18,8 @@ from ferrule.text import encodable, one_line
 from ferrule.train.settings import Example, Preference
 from ferrule.train.trajectories import Move, Trajectory, refuse
 
+_SHORTEN = "Shorten it, offer fewer tools, or remove it."
+
 
 class Tutor:
     """Each method raises `UsageError` for a reply that the model could not be served, or could not write."""
@@ -80,6 +82,8 @@ class Tutor:
         return None
 
     def _example(self, lesson: Lesson, is_wanted: bool) -> Example:
+        if fault := self._chat.overflow(lesson.prompt, self._window, lesson.text):
+            raise UsageError(f"it {fault} {_SHORTEN}")
         served = self._chat.encode(lesson.prompt)
         written = self._written(lesson)
         if is_wanted and lesson.prompt.grammar:
@@ -89,8 +93,7 @@ class Tutor:
         tokens = served + written
         if self._window and len(tokens) > self._window:
             raise UsageError(
-                f"it needs {len(tokens):,} tokens, and the model's window holds {self._window:,}. "
-                "Shorten it, offer fewer tools, or remove it."
+                f"it needs {len(tokens):,} tokens, and the model's window holds {self._window:,}. {_SHORTEN}"
             )
         rival = dataclasses.replace(lesson.prompt, opening=lesson.rival)
         return Example(tokens, shared_length(served if rival == lesson.prompt else self._chat.encode(rival), tokens))

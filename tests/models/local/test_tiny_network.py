@@ -103,6 +103,11 @@ async def test_a_grammar_that_gives_up_midway_is_an_error_and_not_a_reply(model)
         await model.reply(ModelRequest([UserMessage("Go.")], output=ToolSpec("answer", "", endless)), ignore)
 
 
+async def test_a_prompt_far_past_the_window_is_refused_without_counting_its_tokens(model):
+    with pytest.raises(ModelError, match=r"has 5,00[\d,]+ characters, and the model's window holds 4,096 tokens"):
+        await model.reply(calling("any", {}, "word " * 10**6), ignore)
+
+
 async def test_typed_output_parses_the_first_time(model):
     class Plan(pydantic.BaseModel):
         day: datetime.date

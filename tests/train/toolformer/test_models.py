@@ -236,6 +236,9 @@ class TestStages:
         (tmp_path / "corpus.txt").write_text(f"a\n{'b' * 300}\nc\n{'d' * 400}")
         with pytest.raises(UsageError, match=r"corpus.txt:2: .* holds 600. Split it.\n.*corpus.txt:4: "):
             make()
+        (tmp_path / "corpus.txt").write_text("b" * 10**6)
+        with pytest.raises(UsageError, match=r"corpus.txt:1: this text has 1,000,000 characters, .* holds 600 tokens"):
+            make()
         assert not (tmp_path / "out").exists()
 
 

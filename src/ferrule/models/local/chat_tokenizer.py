@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ferrule.models.local.overflow import overflow
 from ferrule.models.local.writer import Piece, Prompt, turn
 from ferrule.text import Json, encodable
 
@@ -25,17 +26,16 @@ class ChatTokenizer:
 
     def encode(self, prompt: Prompt) -> list[int]:
         """Only the template's own text can become control tokens."""
-        messages, tools = self._cleaned([prompt.messages, prompt.tools])
-        if not self._has_system_role and messages[0]["role"] == "system":
-            system, first, *rest = messages
-            messages = [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
-        tokens = self._apply_template(messages, tools, return_dict=False, sanitize_control_tokens=True)
+        tokens = self._apply_template(*self._conversation(prompt), return_dict=False, sanitize_control_tokens=True)
         opening = self._tokenizer.encode(
             encodable(prompt.opening),
             add_special_tokens=False,
             split_special_tokens=not prompt.trusted_opening,
         )
         return [*tokens, *opening]
+
+    def overflow(self, prompt: Prompt, window: int | None, reply: str = "") -> str:
+        return overflow(self._tokenizer, self.render(*self._conversation(prompt)) + prompt.opening + reply, window)
 
     def decode(self, tokens: Iterable[tuple[int, float]]) -> Iterator[Piece]:
         """Text as the tokens come, each with its doubt, never splitting a character."""
@@ -52,6 +52,13 @@ class ChatTokenizer:
     def defused(self, text: str) -> str:
         """The text, with no control token left whole."""
         return self._added_token.sub(lambda token: "\u200b".join(token[0]), text)
+
+    def _conversation(self, prompt: Prompt) -> tuple[list[Json], list[Json] | None]:
+        messages, tools = self._cleaned([prompt.messages, prompt.tools])
+        if not self._has_system_role and messages[0]["role"] == "system":
+            system, first, *rest = messages
+            messages = [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
+        return messages, tools
 
     def _cleaned(self, value: Any) -> Any:
         """Without lone surrogates, or control tokens in keys, which transformers does not sanitize."""

@@ -23,6 +23,7 @@ from ferrule.models.messages import Finish, Reply, Usage
 from ferrule.models.model import ModelRequest, Notice
 
 _LONG_READ_TOKENS = 400
+_SHORTEN = "Shorten the request or the results, offer fewer tools, or use a model with a larger window."
 
 
 def format_of(tokenizer: ChatTokenizer, *, is_tuned: bool = False) -> Format:
@@ -57,7 +58,7 @@ class _ReplyWriter:
         self.usage = Usage()
 
     def write(self, prompt: Prompt) -> Iterator[Piece]:
-        return self._engine.tokenizer.decode(self._tokens_after(prompt))
+        return self._engine.tokenizer.decode(self._tokens_after(prompt, self._encode(prompt)))
 
     def log_odds_of_opening(self, prompt: Prompt) -> float:
         tokens = self._encode(prompt)
@@ -75,8 +76,8 @@ class _ReplyWriter:
         (chances,) = self._decoder_for(prompt, one[:shared]).log_chances(one[:shared], 1)
         return float(chances[one[shared]] - chances[other[shared]])
 
-    def _tokens_after(self, prompt: Prompt) -> Iterator[tuple[int, float]]:
-        tokens, engine = self._encode(prompt), self._engine
+    def _tokens_after(self, prompt: Prompt, tokens: list[int]) -> Iterator[tuple[int, float]]:
+        engine = self._engine
         room = engine.window - len(tokens) if engine.window else math.inf
         guide = engine.vocabulary.guide(tokens, prompt.grammar)
         continuation = self._decoder_for(prompt, tokens).continuation(tokens, guide)
@@ -92,11 +93,13 @@ class _ReplyWriter:
             raise ModelError(f"A schema is too complex for the local model's grammar. Simplify it. ({guide.fault})")
 
     def _encode(self, prompt: Prompt) -> list[int]:
-        tokens = self._engine.tokenizer.encode(prompt)
-        if (window := self._engine.window) and len(tokens) >= window:
+        tokenizer, window = self._engine.tokenizer, self._engine.window
+        if fault := tokenizer.overflow(prompt, window):
+            raise ModelError(f"The prompt {fault} {_SHORTEN}")
+        tokens = tokenizer.encode(prompt)
+        if window and len(tokens) >= window:
             raise ModelError(
-                f"The prompt has {len(tokens):,} tokens, and the local model's window holds {window:,}. "
-                "Shorten the request or the results, offer fewer tools, or use a model with a larger window."
+                f"The prompt has {len(tokens):,} tokens, and the local model's window holds {window:,}. {_SHORTEN}"
             )
         return tokens
 

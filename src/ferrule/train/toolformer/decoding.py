@@ -99,6 +99,8 @@ class InlineModel:
     def _encoded(self, prompt: str, number: int, decoding: Decoding) -> list[int]:
         if not prompt.strip():
             raise UsageError(f"Prompt {number:,} is empty.")
+        if fault := self._network.overflow(prompt):
+            raise UsageError(f"Prompt {number:,} {fault} Shorten it.")
         ids = self._tokens.start + self._tokens.text(prompt.rstrip(" ")).ids  # A space belongs to the next token.
         if len(ids) + decoding.max_tokens > self._network.window:
             raise UsageError(

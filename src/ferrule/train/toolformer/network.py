@@ -10,6 +10,7 @@ import torch
 
 from ferrule.errors import ModelError
 from ferrule.models.local.loading import best_device, explain, suit_to_cpu
+from ferrule.models.local.overflow import overflow
 from ferrule.train.sources import Source
 from ferrule.train.toolformer.tokens import Tokens
 from ferrule.train.toolformer.tree import Tree
@@ -32,6 +33,9 @@ class Network:
     def is_rough(self) -> bool:
         """In half precision a loss is off by some hundredths, and by other ones in another batch."""
         return bool(self.weights.dtype != torch.float32)
+
+    def overflow(self, text: str) -> str:
+        return overflow(self.source.tokenizer, text, self.window)
 
     def tree(self, *, exact: bool = False) -> Tree:
         return Tree(self.exact_weights if exact else self.weights, self.batch_tokens)

@@ -90,6 +90,7 @@ class Toolformer:
         from ferrule.train.toolformer.network import Network
 
         self._network = Network(os.fspath(model), cpu=self._settings.cpu)
+        refuse(list(self._far_too_long()))
         refuse(list(self._too_long_to_sample()))
         self._model_key = _model_key(self._network.source.name)
         self._notebooks = {stage: Notebook(self.out / name) for stage, name in _FILES.items()}
@@ -200,6 +201,14 @@ class Toolformer:
 
     def _passed(self, job: _Job) -> list[Call]:
         return [call for call in self._found("filter", job) or () if call.passes(job.skill.min_gain)]
+
+    def _far_too_long(self) -> Iterator[str]:
+        for skill in self._skills:
+            if fault := self._network.overflow(skill.prompt):
+                yield f"The prompt for {skill.name} {fault} Give fewer or shorter examples."
+        for text in dict.fromkeys(job.text for job in self._jobs):
+            if fault := self._network.overflow(text.text):
+                yield f"{text.place}: this text {fault} Split it."
 
     def _too_long_to_sample(self) -> Iterator[str]:
         tokens = self._network.tokens
