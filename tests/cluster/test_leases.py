@@ -16,6 +16,7 @@ from ferrule.bridge import run_sync
 from ferrule.errors import LeaseLostError
 from ferrule.runtime.leases import take_lease
 from ferrule.store import open_store
+from ferrule.store.locks import lock_file
 from ferrule.store.postgres.link import Server
 from ferrule.testing import call
 from tests.cluster.holder import payer
@@ -101,6 +102,18 @@ async def test_a_death_on_another_machine_is_known_once_a_process_there_has_seen
     subprocess.run([sys.executable, "-c", TAKE_A_LEASE], env=environment, check=True)
     assert not await store.is_stranded(intent)
     assert list(elsewhere.iterdir()) == []
+
+
+def test_the_files_of_dead_processes_that_nobody_buries_go_after_a_week(postgres_url, tmp_path):
+    old, recent, idle = (tmp_path / f"ferrule-{name}.alive" for name in ("old", "recent", "idle"))
+    (lock := lock_file(str(idle))).try_lock(0)
+    for path, days in ((old, 8), (recent, 6), (idle, 8)):
+        path.touch()
+        os.utime(path, (0, time.time() - days * 86400))
+    environment = os.environ | {"FERRULE_STORE": postgres_url, "TMPDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", TAKE_A_LEASE], env=environment, check=True)
+    assert set(tmp_path.glob("*.alive")) == {recent, idle}
+    lock.unlock(0)
 
 
 @pytest.mark.parametrize("cut_by", ["a restart", "a reset"])

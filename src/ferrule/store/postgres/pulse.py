@@ -10,12 +10,15 @@ import contextlib
 import os
 import socket
 import tempfile
+import time
 from pathlib import Path
 
 from ferrule.store.locks import LockFile, lock_file
 from ferrule.store.postgres.link import Connection
 from ferrule.store.postgres.texts import ref
 
+_KEPT_SECONDS = 7 * 24 * 3600
+"""For a dead process's file, which is the only proof of its death until its own store is used here again."""
 # Its connections must be gone too. One may still be storing its last words, and this machine may be a clone of its own.
 _BURY = """
 SELECT leave(%(it)s::bigint) WHERE NOT EXISTS (
@@ -36,6 +39,7 @@ class Pulse:
                 os.utime(_path(self._process))
             elif (lock := lock_file(str(_path(self._process)))).try_lock(0):
                 self._lock = lock
+                _clear_away_forgotten()
             else:
                 self.stop()
 
@@ -48,13 +52,20 @@ class Pulse:
 def bury_the_dead(connection: Connection) -> None:
     """End, as if they had left, the processes that have died on this machine."""
     for (process,) in connection.execute("SELECT id FROM processes").fetchall():
-        if _has_died(process) and connection.execute(_BURY, {"it": process}).rowcount:
+        if _has_died(_path(process)) and connection.execute(_BURY, {"it": process}).rowcount:
             Pulse(process).stop()
 
 
-def _has_died(process: int) -> bool:
+def _clear_away_forgotten() -> None:
+    """Nobody buries a process that its database no longer lists, or whose store is no longer used on this machine."""
+    for path in Path(tempfile.gettempdir()).glob("ferrule-*.alive"):
+        with contextlib.suppress(OSError):
+            if path.lstat().st_mtime < time.time() - _KEPT_SECONDS and _has_died(path):
+                path.unlink()
+
+
+def _has_died(path: Path) -> bool:
     with contextlib.suppress(OSError):
-        path = _path(process)
         is_ours = path.lstat().st_uid == (os.geteuid() if hasattr(os, "geteuid") else 0)
         if is_ours and (lock := lock_file(str(path))).try_lock(0):
             lock.unlock(0)

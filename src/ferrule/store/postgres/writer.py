@@ -169,8 +169,8 @@ class Writer:
         if doubtful := self._in_doubt:
             self._take_in(doubtful, self._write(connection, None))
         if _now() >= self._next_routine:
+            bury_the_dead(connection)  # First, since the next may clear away the proof.
             self._pulse.show()
-            bury_the_dead(connection)
             self._server.compare_clocks(connection)
             self._next_routine = _now() + _ROUTINE_SECONDS
         is_stored = is_retry = False
