@@ -181,5 +181,7 @@ async def test_an_event_that_could_never_be_stored_is_refused_at_once(process):
     for bad in (event("note", "\ud800"), event("note", "", "\ud800"), event("request", "k" * 5000)):
         with pytest.raises(StoreError, match="must be text"):
             store.append(bad)
+    with pytest.raises(StoreError, match="over the store's limit of 200,000,000"):
+        store.append(event("note", text="a" * 201_000_000))
     assert await store.events("\ud800") == await store.runs(user="\ud800") == []
     assert await store.request("\ud800\0") is None

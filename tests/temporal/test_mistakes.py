@@ -32,7 +32,8 @@ async def test_wrong_arguments_are_named():
     agent = Agent(ScriptedModel())
     for make, says in [
         (lambda: Client(Runtime()), "takes the Agent"),
-        (lambda: Client(agent, failover=0), "failover"),
+        (lambda: Client(agent, failover=0), "failover must be from 1 second to a day"),
+        (lambda: Client(agent, failover=1e300), "failover must be from 1 second to a day"),
         (lambda: Client(agent, queue=""), "queue"),
         (lambda: Worker([]), "needs an Agent"),
         (lambda: Worker(agent, concurrency=0), "concurrency"),
