@@ -92,16 +92,15 @@ async def approved(size: int) -> Play:
 
 
 @functools.cache
-def _filled(size: int) -> Store:
-    """Made once for each size, with about 20 requests waiting."""
-    store = open_store(Path.cwd().parent / f"filled-{size}.db")
-    run_sync(fill(store, size, ended=size - 200))
+def _filled(size: int, kind: type[Store]) -> str:
+    """The first try's store, with about 20 requests waiting. Later ones of its size and kind go back to it."""
+    run_sync(fill(store := open_store(), size, ended=size - 200))
     run_sync(catch_up(store))
-    return store
+    return os.environ["FERRULE_STORE"]
 
 
 async def among_runs(size: int) -> Play:
-    os.environ["FERRULE_STORE"] = str(_filled(size))
+    os.environ["FERRULE_STORE"] = _filled(size, type(open_store()))
     return await approved(2)
 
 

@@ -7,7 +7,7 @@ import os
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -30,21 +30,24 @@ from ferrule.store import Store
 
 PROMPT = "Go through the tickets, and send them on to ana@mail.example."
 TOOLS_FILE = str(Path(__file__).with_name("loaded.py"))
+SERVERS = contextlib.ExitStack()
+"""Those that cases start when they first need one, and share."""
 _PLENTY = 10**9
 _RAISED = dict.fromkeys(("steps", "calls_per_step", "irreversible_per_minute", "argument_bytes"), _PLENTY)
 _NOWHERE = Path(os.devnull).open("w")  # noqa: SIM115
 
 
 class Clock:
-    """CPU time of all this process's threads, inside its `with` blocks."""
+    """The time inside its `with` blocks: by default, the CPU time of all this process's threads."""
 
-    seconds = 0.0
+    def __init__(self, now: Callable[[], float] = time.process_time) -> None:
+        self._now, self.seconds = now, 0.0
 
     def __enter__(self) -> None:
-        self.seconds -= time.process_time()
+        self.seconds -= self._now()
 
     def __exit__(self, *_: object) -> None:
-        self.seconds += time.process_time()
+        self.seconds += self._now()
 
 
 class Play:
