@@ -14,7 +14,6 @@ import dataclasses
 import itertools
 import random
 import statistics
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,7 +35,6 @@ class Trial(NamedTuple):
     tools: int
     tokens: int
     """Of all its requests."""
-    seconds: float
 
 
 class FirstCall:
@@ -54,7 +52,7 @@ class FirstCall:
 
 
 async def _try(model: Model, case: bfcl.BfclCase, tools: Sequence[Tool], *, select: bool | None) -> Trial | str:
-    watched, began = FirstCall(model), time.perf_counter()
+    watched = FirstCall(model)
     agent = Agent(watched, tools, select=select, store="memory", limits=Limits(steps=_SEARCHES + 1))
     try:
         result = await agent.run(case.question[0]["content"])
@@ -62,8 +60,8 @@ async def _try(model: Model, case: bfcl.BfclCase, tools: Sequence[Tool], *, sele
         return str(error)
     request, reply = watched.exchanges[-1]
     verdict, offered = grade(case, request, reply).verdict, request.tools.sizes
-    facts = (wire_name(case.tools[0].name) in offered, len(offered), result.usage.input_tokens)
-    return Trial(verdict.passed, verdict.right_tools, *facts, time.perf_counter() - began)
+    was_offered = wire_name(case.tools[0].name) in offered
+    return Trial(verdict.passed, verdict.right_tools, was_offered, len(offered), result.usage.input_tokens)
 
 
 def _size(tool: Tool) -> int:
@@ -93,8 +91,8 @@ def _print(name: str, trials: list[Trial | str]) -> None:
         row(name, f"refused: {trials[0]}")
         return
     counts = (f"{sum(column)} of {len(trials)}" for column in zip(*(trial[:3] for trial in done), strict=True))
-    tools, tokens, seconds = map(statistics.mean, zip(*(trial[3:] for trial in done), strict=True))
-    row(name, *counts, round(tools), round(tokens), f"{seconds:.1f}")
+    tools, tokens = map(statistics.mean, zip(*(trial[3:] for trial in done), strict=True))
+    row(name, *counts, round(tools), round(tokens))
 
 
 @command
@@ -103,7 +101,7 @@ async def main(folder: str, model: str = "local", cases: int = 12) -> None:
     # The cases come from one list, so that the model can keep that long prompt in its cache.
     fitting = await _that_fit(resolved, drawn[0], tools)
     drawn = [case for case in drawn if case.tools[0] in fitting][:cases]
-    table("", "Right", "Right tool", "Tool was offered", "Tools", "Prompt tokens", "Seconds")
+    table("", "Right", "Right tool", "Tool was offered", "Tools", "Prompt tokens")
     ways = (f"All {_TOOLS}", tools, False), ("Selected", tools, None), ("As many as fit", fitting, False)
     for name, listed, select in ways:
         _print(name, [await _try(resolved, case, listed, select=select) for case in drawn])

@@ -1,19 +1,13 @@
 """How long the console's pages take, from the request to the last byte, with many runs stored.
 
-    python -m benchmarks.console [--runs 100000] [--store FILE_OR_URL]
-
 `ferrule console` is started twice on the store: while it has yet to count the runs, and when it has counted them all.
-"First" is a page's first request after a start, with the store's file in the system's cache. A store that is given is
-kept, and filled only if it is empty. It exits with 1 if any request took 200 ms or more.
+It exits with 1 if any request took 200 ms or more.
 """
 
-import contextlib
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 
 import requests
 
@@ -56,30 +50,18 @@ def pages(store: Store) -> dict[str, str]:
     }
 
 
-@contextlib.contextmanager
-def started(location: str) -> Iterator[tuple[requests.Session, str, str]]:
-    """A client, and the address and token of a console that has just printed its link."""
-    words = [sys.executable, "-m", "ferrule", "console", "--port", "0", "--store", location]
+def longest_times(store: Store) -> dict[str, float]:
+    """For each page, from a console that has just printed its link."""
+    words, paths = [sys.executable, "-m", "ferrule", "console", "--port", "0", "--store", str(store)], pages(store)
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process, requests.Session() as http:
         try:
             url, _, token = process.stdout.readline().split()[-1].partition("/login#")
             http.trust_env = False
-            yield http, url, token
+            times = {"Signing in": max(_milliseconds(http, f"{url}/login", {"token": token}) for _ in range(REPEATS))}
+            http.headers[SESSION_HEADER] = http.post(f"{url}/login", {"token": token}).text
+            return times | {name: max(_milliseconds(http, url + paths[name]) for _ in range(REPEATS)) for name in paths}
         finally:
             process.terminate()
-
-
-def measure(title: str, location: str, paths: dict[str, str]) -> float:
-    """Print a table, and return the longest time."""
-    with started(location) as (http, url, token):
-        rows = {"Signing in": [_milliseconds(http, f"{url}/login", {"token": token}) for _ in range(REPEATS)]}
-        http.headers[SESSION_HEADER] = http.post(f"{url}/login", {"token": token}).text
-        for name, path in paths.items():
-            rows[name] = [_milliseconds(http, url + path) for _ in range(REPEATS)]
-    table(title, "First, ms", "Median", "Longest")
-    for name, times in rows.items():
-        row(name, *(round(ms) for ms in (times[0], statistics.median(times), max(times))))
-    return max(map(max, rows.values()))
 
 
 def _milliseconds(http: requests.Session, url: str, form: dict[str, str] | None = None) -> float:
@@ -89,27 +71,21 @@ def _milliseconds(http: requests.Session, url: str, form: dict[str, str] | None 
     return (time.perf_counter() - began) * 1000
 
 
-def report(location: str, runs: int) -> float:
-    store, longest = open_store(location), 0.0
-    if not run_sync(store.runs(limit=1)):
-        run_sync(fill(store, runs))
+@command
+def main(runs: int = 100_000) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        run_sync(fill(store := open_store(folder), runs))
         run_sync(add_long_runs(store))
-    waiting = [run_sync(store.waiting(kind, until=time.time(), limit=0)).total for kind in ("request", "intent")]
-    stored = run_sync(store.runs(limit=1))[0].number
-    print(f"{stored:,} runs, {waiting[0]:,} open requests, {waiting[1]:,} unknown outcomes")
-    if run_sync(store.untallied(limit=1)):
-        longest = measure("While counting", location, pages(store))
+        waiting = [run_sync(store.waiting(kind, until=time.time(), limit=0)).total for kind in ("request", "intent")]
+        print(f"{waiting[0]:,} open requests, {waiting[1]:,} unknown outcomes")
+        counting = longest_times(store)
         if not run_sync(store.untallied(limit=1)):
-            print("\nThe counting ended before the last of those requests.")
+            print("The counting ended before the last of the first requests.")
         began = time.perf_counter()
         run_sync(catch_up(store))
-        print(f"\nCounting the rest took {time.perf_counter() - began:.0f} s.")
-    return max(longest, measure("All counted", location, pages(store)))
-
-
-@command
-def main(runs: int = 100_000, store: str = "") -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        longest = report(store or f"{folder}/journal.db", runs)
-    print(f"\nThe longest took {longest:.0f} ms. The target is under {TARGET_MS}.")
-    return longest >= TARGET_MS
+        print(f"Counting the rest took {time.perf_counter() - began:.0f} s.")
+        counted = longest_times(store)
+    table("Longest, ms", "While counting", "Afterwards")
+    for name in counted:
+        row(name, round(counting[name]), round(counted[name]))
+    return max(*counting.values(), *counted.values()) >= TARGET_MS

@@ -1,10 +1,9 @@
 """`python -m benchmarks.context.summaries`: how often the answer survives when 5,000 tokens become 200.
 
---part is "held-out" or "tuning". --model adds summaries written by that model, and --every takes only every Nth case.
+--part is "held-out" or "tuning". --model adds summaries written by that model.
 """
 
 import statistics
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -66,24 +65,22 @@ async def shown(case: Case, **settings: object) -> str:
 
 
 @command
-async def main(part: str = "held-out", model: str = "", every: int = 1, by_format: bool = False) -> None:
-    chosen = list(cases(part))[::every]
+async def main(part: str = "held-out", model: str = "", by_format: bool = False) -> None:
     ways = {"cut": {"limits": Limits(result_tokens=_TOKENS)}, "keywords": {"summarize": Summarizer(embedder=None)}}
     if default_embedder():
         ways["keywords and embeddings"] = {"summarize": Summarizer()}
     if model:
         ways[model] = {"summarize": Summarizer(model, timeout=600)}
     by_column = defaultdict(list)
-    for case in chosen:
+    for case in cases(part):
         by_column[case.form if by_format else case.column].append(case)
-    table("", *(f"{name} ({len(each)})" for name, each in by_column.items()), "Tokens", "CPU ms")
+    table("", *(f"{name} ({len(each)})" for name, each in by_column.items()), "Tokens")
     for way, settings in ways.items():
-        cells, sizes, began = [], [], time.process_time()
+        cells, sizes = [], []
         for group in by_column.values():
             texts = [await shown(case, **settings) for case in group]
             read = [_spaced(unframed(text)) for text in texts]  # The frame escapes quotes and line ends.
             kept = [all(it in text for it in case.needed) for case, text in zip(group, read, strict=True)]
             cells.append(f"{statistics.mean(kept):.0%}")
             sizes += [len(text.encode()) / 4 for text in texts]
-        each_ms = (time.process_time() - began) / len(chosen) * 1000
-        row(way, *cells, f"{statistics.mean(sizes):.0f}", f"{each_ms:.0f}")
+        row(way, *cells, f"{statistics.mean(sizes):.0f}")

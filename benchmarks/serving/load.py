@@ -85,8 +85,8 @@ class HttpClient(Client):
         return jiter.from_json(await self.reader.readexactly(length) or b"{}")
 
 
-async def count_calls(callers: list[Client], tool: str, seconds: float) -> tuple[int, float]:
-    """With the seconds that they took. Each caller makes its next call when the last is answered."""
+async def call_rate(callers: list[Client], tool: str, seconds: float) -> float:
+    """Each caller makes its next call when the last is answered."""
     began, count = time.perf_counter(), 0
 
     async def keep_calling(client: Client) -> None:
@@ -96,4 +96,4 @@ async def count_calls(callers: list[Client], tool: str, seconds: float) -> tuple
             count += 1
 
     await asyncio.gather(*map(keep_calling, callers))
-    return count, time.perf_counter() - began
+    return count / (time.perf_counter() - began)

@@ -1,6 +1,7 @@
 """How often the filter keeps GSM8K's own calls, and how often it keeps the slips that a model would make instead.
 
 `data` is the folder of train.jsonl. --no-working takes the sums out of the text, and leaves their results.
+Calls that have no operator, no slip or no place are left out.
 """
 
 import dataclasses
@@ -19,7 +20,6 @@ from ferrule.train.toolformer.scoring import score
 
 _NUMBER = re.compile(r"\d*\.?\d+")
 _OPERATOR = re.compile(r"(?<=[\d)])[-+*/]")
-_KINDS = ("true", "wrong operator", "wrong number")
 
 
 def _with_slips(call: Call, text: str, caller: Caller, chance: random.Random) -> list[Call] | None:
@@ -47,22 +47,12 @@ def _swapped(expression: str, pattern: re.Pattern[str], others: list[str]) -> It
 @command
 def main(data: Path, model: str = MODEL, count: int = 150, no_working: bool = False) -> None:
     network, skill, chance = Network(model), calculator(), random.Random(0)
-    caller = Caller([skill.tool], None)
-    tallies: dict[tuple[float, str], list[tuple[int, int]]] = {}
-    left_out = 0
+    caller, true, wrong = Caller([skill.tool], None), [], []
     for text, marked in gsm8k.drawn(data, count, working=not no_working):
         places = network.tokens.text(text).places
         rows = [row for call in marked if call.offset in places and (row := _with_slips(call, text, caller, chance))]
-        left_out += len(marked) - len(rows)
         scored = score(network, text, [call for row in rows for call in row], skill.min_gain)
-        for min_gain in (skill.min_gain, 1.0):
-            for number, kind in enumerate(_KINDS):
-                kept = sum(call.passes(min_gain) for call in scored[number :: len(_KINDS)])
-                tallies.setdefault((min_gain, kind), []).append((kept, len(rows)))
-    print(f"{model}, {count} problems. {left_out} calls have no operator, no slip or no place, and are left out.")
-    for min_gain in (skill.min_gain, 1.0):
-        true, *slips = (tallies[min_gain, kind] for kind in _KINDS)
-        wrong = [(one[0] + other[0], one[1] + other[1]) for one, other in zip(*slips, strict=True)]
-        for kind, each in zip(_KINDS, (true, *slips), strict=True):
-            print(f"threshold {min_gain}, {kind}: kept {share(each)}")
-        print(f"threshold {min_gain}, all wrong: kept {share(wrong)}; true over wrong {ratio(true, wrong)}")
+        kept = [call.passes(skill.min_gain) for call in scored]
+        true.append((sum(kept[::3]), len(rows)))
+        wrong.append((sum(kept[1::3] + kept[2::3]), 2 * len(rows)))
+    print(f"true calls: kept {share(true)}\nwrong calls: kept {share(wrong)}\ntrue over wrong: {ratio(true, wrong)}")

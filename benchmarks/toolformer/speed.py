@@ -86,11 +86,10 @@ def main(
     }
     seconds, kept = {}, {}
     for name, gains in ways.items():
-        start, cpu = time.perf_counter(), time.process_time()
+        start = time.process_time()
         kept[name] = [gain is not None and gain >= least for text in texts for gain in gains(text)]
-        seconds[name] = time.perf_counter() - start
-        times = f"{seconds[name]:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
-        print(f"{name}: {times}, {seconds[name] / seconds['Ferrule']:.1f}x, {sum(kept[name])} kept", flush=True)
+        seconds[name] = taken = time.process_time() - start
+        print(f"{name}: {taken:.1f} s of CPU, {taken / seconds['Ferrule']:.1f}x, {sum(kept[name])} kept", flush=True)
     if others := [name for name in ways if kept[name] != kept["one at a time"]]:
         raise SystemExit(f"Other calls are kept by: {'; '.join(others)}.")
     print("All keep the same calls.")

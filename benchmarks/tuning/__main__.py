@@ -61,9 +61,6 @@ def show(results: dict[str, Sequence[CaseResult]]) -> None:
     row("Wrong calls, all requests", CASES, has_wrong_calls)
     row("Wrong calls, where some are due", [case.calls for case in CASES], has_wrong_calls)
     row("Called where none is due", [not case.calls for case in CASES], lambda it: bool(it.calls), "no-negatives")
-    for tag in dict.fromkeys(case.tags[0] for case in CASES):
-        wrong = {name: [has_wrong_calls(it) for it in each if tag in it.tags] for name, each in results.items()}
-        print(f"{tag}:", ", ".join(f"{name} {sum(each)}/{len(each)}" for name, each in wrong.items()))
 
 
 @command
