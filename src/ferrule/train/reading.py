@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import json
@@ -139,14 +140,17 @@ def _replies(
     offers = {event.key: event.data["offered"] for event in events if "offered" in event.data}
     asked = {event.data["call"]: event.data["arguments"] for event in reversed(events) if event.kind == "request"}
     sent_back, offered = list[Move](), names
+    by_step = collections.defaultdict[int, list[MadeCall]](list)
+    for call in trace.calls:
+        by_step[call.step].append(call)
     for step, reply in enumerate(trace.replies):
-        made = [call for call in trace.calls if call.step == step]
+        made = by_step[step]
         offered = [name for name in offers.get(str(step), offered) if name in names]
         by = f"model:{reply.model}"
         turn = functools.partial(Turn, by=by, offered=None if offered == names else offered)
         if calls := [call for call in made if call.name != ANSWER_TOOL]:
             uses = [_use(call, is_emulated(call)) for call in calls]
-            yield _judged(turn(says=reply.answer, calls=uses), calls, trace.calls, asked)
+            yield _judged(turn(says=reply.answer, calls=uses), calls, by_step[step + 1], trace.calls, asked)
             sent_back = []
             continue
         says = _typed(made[-1].source.arguments if made else reply.answer, output)
@@ -211,9 +215,10 @@ def _name(call: MadeCall) -> str:
     return wire_name(call.name) if call.tool else call.source.name.strip() or "unnamed"
 
 
-def _judged(turn: Turn, calls: list[MadeCall], every: Sequence[MadeCall], asked: Json) -> Turn:
+def _judged(
+    turn: Turn, calls: list[MadeCall], following: list[MadeCall], every: Sequence[MadeCall], asked: Json
+) -> Turn:
     """With what an edit, a denial or a correction shows about it. `asked` has the arguments that approvers saw."""
-    following = [call for call in every if call.step == calls[0].step + 1]
     names = {call.name for call in calls}
     is_redone = bool(following) and all(call.is_ok and call.name in names for call in following)
     changes: Json = {}
