@@ -10,8 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.growth.features import FEATURES, Case, Feature, afterwards, begun, steps, uncounted, with_data
-from benchmarks.growth.office import catalog, fetch
+from benchmarks.growth.office import fetch, file
 from benchmarks.growth.ways import PROMPT, SERVERS, TOOLS_FILE, Clock, Play, by_agent, command
+from ferrule import Tool, tool
 from ferrule.models import Emit, ModelRequest, Reply, Text, UserMessage
 from ferrule.models.local import LocalModel
 from ferrule.store import open_store
@@ -70,9 +71,14 @@ def by_local(make: Callable[[int], Overheard], tokens: Callable[[int], int] = la
         play.local = LocalModel(DEFAULT_MODEL, max_tokens=tokens(size))  # A new one, which has read nothing.
         await play.local.reply(ModelRequest([UserMessage("Say yes.")]), lambda _: None)
         await by_agent(play, clock)
+        del play.local  # Or its weights would stay.
         assert play.heard.usage.output_tokens == tokens(size), play.heard
 
     return {"local": case}
+
+
+def short_tools(size: int) -> list[Tool]:
+    return [tool(file, name=f"file_{at}") for at in range(size)]
 
 
 class Teacher(Play):
@@ -102,10 +108,11 @@ async def with_runs(size: int) -> Play:
     return play
 
 
-async def with_corpus(texts: int, sentences: int) -> Play:
+async def teaching(texts: int, sentences: int, clock: Clock) -> None:
     sums = (f"Ana has {at + 12} pens and gets 7 more, which makes {at + 19}." for at in range(texts * sentences))
     Path("corpus.txt").write_text("".join(" ".join(next(sums) for _ in range(sentences)) + "\n" for _ in range(texts)))
-    return Play([])
+    options = f"-m {DEFAULT_MODEL} -o out -t calculator --positions 2 --samples 2 --no-tuning"
+    command(clock, "toolformer", "teach", "corpus.txt", *options.split())
 
 
 def _again(name: str, *ways: str) -> Feature:
@@ -114,7 +121,6 @@ def _again(name: str, *ways: str) -> Feature:
 
 
 JOURNAL = "data journal FILE -o data.jsonl"
-TEACH = f"toolformer teach corpus.txt -m {DEFAULT_MODEL} -o out -t calculator --positions 2 --samples 2 --no-tuning"
 
 EXTRAS = {
     "PostgreSQL, steps": _again("steps or batches", "Agent", "execute"),
@@ -128,14 +134,16 @@ EXTRAS = {
     "Temporal, steps": Feature(50, by_worker(lambda n: Play(steps(n)))),
     "Temporal, writes": Feature(30, by_worker(lambda n: Play(steps(n, "file")))),
     "Temporal, runs at once": Feature(10, by_worker(lambda _: Play([]), int)),
-    "local, tools offered": Feature(3, by_local(lambda n: Overheard([], catalog(n)))),
-    "local, steps": Feature(3, by_local(lambda n: Overheard(steps(n, count=1), [fetch]))),
-    "local, rows in a result": Feature(6, by_local(lambda n: Overheard(steps(1, count=n), [fetch]))),
-    "local, tokens in an answer": Feature(30, by_local(lambda _: Overheard([], [], instructions="Count on."), int)),
     "training, requests synthesized": Feature(20, {"data synthesize": synthesizing}),
     "training, runs harvested": Feature(20, afterwards(with_runs, JOURNAL)),
-    "training, steps harvested": Feature(50, afterwards(lambda n: begun(Play(steps(n))), JOURNAL)),
-    "training, trajectories": Feature(3, afterwards(with_data, "train data.jsonl -o tuned --epochs 1")),
-    "Toolformer, texts": Feature(2, afterwards(lambda n: with_corpus(n, 2), TEACH)),
-    "Toolformer, sentences in a text": Feature(3, afterwards(lambda n: with_corpus(1, n), TEACH)),
+    "training, steps harvested": Feature(200, afterwards(lambda n: begun(Play(steps(n))), JOURNAL)),
+    "training, trajectories": Feature(2, afterwards(with_data, "train data.jsonl -o tuned --epochs 1")),
+    "Toolformer, texts": Feature(2, {"toolformer teach": lambda n, clock: teaching(n, 2, clock)}),
+    "Toolformer, sentences in a text": Feature(3, {"toolformer teach": lambda n, clock: teaching(1, n, clock)}),
+    # Last, since training limits torch's caches of kernels, which it can only do before the first pass.
+    # A token attends to all before it, and each step rereads the list of calls, so these jobs grow more than tenfold.
+    "local, tools offered": Feature(3, by_local(lambda n: Overheard([], short_tools(n)))),
+    "local, steps": Feature(2, by_local(lambda n: Overheard(steps(n, "file"), [file]))),
+    "local, rows in a result": Feature(3, by_local(lambda n: Overheard(steps(1, count=n), [fetch]))),
+    "local, tokens in an answer": Feature(30, by_local(lambda _: Overheard([], [], instructions="Count on."), int)),
 }

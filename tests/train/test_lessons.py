@@ -119,7 +119,7 @@ def test_what_is_too_long_or_cannot_be_written_is_reported_by_line(tokenizer, tm
     path.write_text("\n".join([fits.dump(), long.dump(), fits.dump().replace('{"item": "tea"}', '{"item": 1}')]))
     with pytest.raises(UsageError, match=r"^\S+:2: it needs 4,\d+ tokens.* holds 2,048.*\n\S+:3: .*its schema[^\n]*$"):
         Tutor(tokenizer, 2048).course(load_trajectories(path))
-    for words in (long.prompts[0], "No."):
-        path.write_text(long.dump().replace(words, "Tea. " * 10**5))
+    for words in (fits.prompts[0], fits.turns[-1].says):
+        path.write_text(fits.dump().replace(words, "Tea. " * 10**5))
         with pytest.raises(UsageError, match=r":1: it has 5[\d,]+ characters, and the model's window holds 2,048"):
             Tutor(tokenizer, 2048).course(load_trajectories(path))
