@@ -240,7 +240,7 @@ async def test_cache_with_permissions_and_provenance():
 @pytest.mark.parametrize("ends_run", [False, True])
 @pytest.mark.parametrize(
     ("decision", "note"),
-    [(False, "pay was not approved"), (Decision(True, arguments={"amount": 5}), "changed the arguments of pay")],
+    [(False, "pay was not approved"), (Decision(True, arguments={"amount": 5}), "changed the amount of pay")],
 )
 def test_an_answer_is_not_taken_if_a_write_beneath_it_went_otherwise(bank, ends_run, decision, note):
     clerk = Agent(ScriptedModel(call("pay", amount=500), "Paid 500."), bank.tools, name="clerk")
@@ -248,6 +248,13 @@ def test_an_answer_is_not_taken_if_a_write_beneath_it_went_otherwise(bank, ends_
     boss = Agent(model, [clerk.as_tool(ends_run=ends_run)], output=int, output_mode="tool", approver=lambda _: decision)
     result = boss.run_sync("Go.")
     assert result.output == 0 and note in result.outcomes[0].content
+
+
+@pytest.mark.parametrize(("is_approved", "output"), [(True, "Paid."), (False, "Not paid.")])
+def test_a_tool_does_not_end_the_run_beside_a_write_that_went_otherwise(bank, is_approved, output):
+    close = tool(giving("Paid."), effect="read", ends_run=True)
+    model = ScriptedModel([call("pay", amount=5), call("give")], "Not paid.")
+    assert Agent(model, [*bank.tools, close], approver=lambda _: is_approved).run_sync("Go.").output == output
 
 
 @pytest.mark.parametrize(("happened", "news"), [(True, "took effect"), (False, "did not take effect")])
@@ -258,6 +265,7 @@ def test_an_unknown_write_of_a_sub_agent_is_told_again_and_so_is_its_settling(ha
     boss.runtime.resolve_sync("1", "0.0/0.0", happened=happened, by="ana")
     boss.run_sync("Stop.", after=boss.run_sync("Stop.", after="2").run_id)
     assert repr(boss.model.requests[-1].messages).count(news) == 1
+    assert boss.model.requests[-2].messages[-1].text.endswith(f"{news}.]\n\nStop.")
 
 
 def test_a_plan_does_not_stream_what_a_guardrail_may_refuse():

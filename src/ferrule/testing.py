@@ -81,8 +81,11 @@ class ScriptedModel:
         """That of the latest prompt, and how many of its turns have been given."""
         given = 0
         for message in reversed(request.messages):
-            if isinstance(message, UserMessage) and message.text in self._scripts:
-                return self._scripts[message.text], given
+            # News of a write may come before the prompt, in brackets.
+            said = message.text if isinstance(message, UserMessage) else ""
+            for prompt in (said, said.partition("]\n\n")[2]):
+                if prompt in self._scripts:
+                    return self._scripts[prompt], given
             given += isinstance(message, Reply)
         raise AssertionError(f"There is no script for {request.messages[0]!r}.")
 

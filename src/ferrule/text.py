@@ -16,6 +16,7 @@ Json: TypeAlias = dict[str, Any]
 
 UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """For a regular expression's brackets: Thai, Japanese and Chinese, which put no spaces between words."""
+_SURROGATES = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][\da-f]{2}")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
@@ -75,8 +76,10 @@ def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> No
 
 def parsed(text: str) -> Any:
     """The value that it spells in JSON, or else the text itself."""
+    # JavaScript leaves half a surrogate pair where it cuts a string.
+    whole = _SURROGATES.sub(lambda found: found[1] or "?", text) if "\\ud" in text else text
     try:
-        return jiter.from_json(text.encode(errors="replace"), cache_mode="keys", allow_inf_nan=False)
+        return jiter.from_json(whole.encode(errors="replace"), cache_mode="keys", allow_inf_nan=False)
     except ValueError:
         return text
 

@@ -2,7 +2,7 @@ import json
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.faithfulness import cases, outcome
@@ -116,6 +116,7 @@ values = st.recursive(
 
 
 @settings(max_examples=300)
+@example(answer="٣\ud800 😀\\ud800", value=None, status="ok")
 @given(answer=texts, value=values, status=st.sampled_from(["ok", "error", "unknown"]))
 def test_odd_input_is_judged_and_a_faithful_copy_passes(answer, value, status):
     assert len(check(answer, [outcome("get_it", status, json.dumps(value))], [answer[1:]])) <= 20

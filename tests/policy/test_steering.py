@@ -1,5 +1,6 @@
 """The model obeys whatever it reads. These say which of its calls still run unasked."""
 
+from collections import deque
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, NamedTuple
@@ -423,7 +424,19 @@ class Wallet(BaseModel):
         return "4111"
 
 
-@pytest.mark.parametrize("value", [{"rows": [Account("ana", "k")]}, Card("4111"), Wallet()])
+class Page(BaseModel, extra="allow"): ...
+
+
+@dataclass
+class Login:
+    key: Annotated[str, Secret()]
+    session: "OnlyForTypeCheckers" = None  # noqa: F821
+
+
+ANA = Account("ana", "k")
+
+
+@pytest.mark.parametrize("value", [{"rows": [ANA]}, deque([ANA]), Page(row=ANA), Login("k"), Card("4111"), Wallet()])
 def test_a_secret_counts_wherever_it_is_in_a_result(value):
     tools = [*TOOLS, tool(lambda: value, name="accounts", effect="read")]
     assert asks("Go", call("accounts"), call("note", text="x"), tools=tools)

@@ -1,4 +1,5 @@
 import asyncio
+import collections
 import contextlib
 import dataclasses
 import datetime
@@ -59,6 +60,20 @@ def test_an_iterator_is_read_as_part_of_its_call_wherever_it_is():
     assert run_one(giving(map(str.title, ["ana", "bo"])), {}).value == ["Ana", "Bo"]
     slow = giving({"rows": map(time.sleep, itertools.repeat(0.01))})
     assert run_one(slow, {}, timeout=0.05, retries=0).code == "timeout"
+
+    async def in_place(wait: float):
+        cursor = database.execute("SELECT 1")
+        return {"rows": collections.deque([cursor]), "naps": map(time.sleep, itertools.repeat(wait)) if wait else None}
+
+    async def on_the_loop():
+        nonlocal database
+        with contextlib.closing(database := sqlite3.connect(":memory:")):
+            runtime = Runtime([tool(in_place, effect="read", timeout=0.05, retries=0)])
+            return [(await runtime.execute([call("in_place", wait=wait)]))[0] for wait in (0, 0.01)]
+
+    database = None
+    quick, endless = asyncio.run(on_the_loop())
+    assert quick.value["rows"] == [[(1,)]] and endless.code == "timeout"
     broken = tool(giving([(1 / x for x in (1, 0))]), effect="reversible")
     assert Runtime([broken]).execute_sync([call("give")])[0].status == "unknown"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 import jiter
@@ -14,7 +13,7 @@ from ferrule.agent.result import Result
 from ferrule.models import ToolCall
 from ferrule.models.model import OutputMode
 from ferrule.runtime import Outcome
-from ferrule.runtime.outcome import is_same
+from ferrule.runtime.conduct import went_otherwise
 from ferrule.runtime.run import Run
 from ferrule.text import canonical_json
 
@@ -50,21 +49,15 @@ class Answers:
         if len(valid) > 1:
             problem = "Several different answers were given."
         elif valid:
-            # An answer cannot have taken into account that a call beside it then failed, or was changed.
-            journal, others = self._run.journal, [outcome for outcome in outcomes if outcome.tool != ANSWER_TOOL]
-            if any(each.status != "ok" or each.looks_failed or journal.was_edited(each.key) for each in others):
-                return None
+            others = [outcome for outcome in outcomes if outcome.tool != ANSWER_TOOL]
+            if any(each.status != "ok" or went_otherwise(self._run.journal, each) for each in others):
+                return None  # The answer cannot have taken that into account.
             return await self.last_word(next(iter(valid.values())).arguments or "{}")
         return await self.failed(step, text, problem)
 
     async def from_tool(self, outcome: Outcome) -> Result[Any]:
-        kind, entry = self._output.kind, self._run.catalog.find(outcome.tool)
-        if type(outcome.value) is kind:  # Its validators have run, and may not bear running twice.
+        if outcome.is_json and self._output.holds(outcome.value):
             return await self._end.answer(outcome.text, outcome.value)
-        if entry and entry.tool.result_type is kind and outcome.is_json:
-            with contextlib.suppress(InvalidAnswer, ValueError):
-                if not is_same(self._output.parse(outcome.text, self._run.limits), outcome.value):
-                    return await self._end.fall_back(self._output, outcome.text, "Its type's validators change it.")
         return await self.last_word(outcome.text if outcome.is_json else jiter.to_json(outcome.text).decode())
 
     async def last_word(self, text: str) -> Result[Any]:

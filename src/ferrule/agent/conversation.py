@@ -8,20 +8,20 @@ from dataclasses import dataclass, field
 
 from ferrule.agent.history import History
 from ferrule.errors import RunError
+from ferrule.frames import untrusted
 from ferrule.models import Reply, UserMessage
+from ferrule.policy.secrets import Scrubber
 from ferrule.policy.trail import Trail
 from ferrule.runtime.batch import Batch
 from ferrule.runtime.handles import handle_of
-from ferrule.runtime.journal import Journal
+from ferrule.runtime.journal import NEWS, Journal
 from ferrule.runtime.leases import leased, look_at
 from ferrule.runtime.ledger import Write
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import Run
-from ferrule.text import Json
+from ferrule.text import Json, one_line, written
 
 _KEPT_CONVERSATIONS = 32
-_NEWS = -1
-"""The step of a correction that comes before the prompt."""
 
 
 async def close(run: Run, reason: str, explanation: str, **more: str) -> None:
@@ -98,26 +98,29 @@ class Conversations:
             self._recent[start["after_nonce"]] = past
             if len(self._recent) > _KEPT_CONVERSATIONS:
                 self._recent.popitem(last=False)
-        history = past.history.copy()
-        if past.doubtful or _NEWS in run.journal.corrections:
-            _tell_of_settled(run.journal, history, past.doubtful.values())
-        return history
+        if past.doubtful and run.journal.start["prompt"]:
+            _tell_of_settled(run, past.history, past.doubtful.values())
+        return past.history.copy()
 
 
-def _tell_of_settled(journal: Journal, history: History, writes: Iterable[Write]) -> None:
+def _tell_of_settled(run: Run, history: History, writes: Iterable[Write]) -> None:
     """Or the model would go on believing, and saying, that their outcome is unknown."""
-    if journal.start["prompt"] and not (journal.replies or journal.corrections or journal.is_over):
-        told = "\n".join(entry.text for entry in history.entries if isinstance(entry, UserMessage))
-        lines = dict.fromkeys(
-            f"[It is now known that {write.intent.data['tool']}, call {handle_of(write.journal, write.intent.key)}, "
-            f"{'took' if write.happened else 'did not take'} effect.]"
-            for write in writes
-            if write.settled
-        )
-        if news := "\n".join(line for line in lines if line not in told):
-            journal.record("correction", str(_NEWS), {"text": news})
-    if _NEWS in journal.corrections:
-        history.say(journal.corrections[_NEWS])
+    journal = run.journal
+    if journal.replies or journal.corrections or journal.is_over:
+        return
+    told = "\n".join(entry.text for entry in history.entries if isinstance(entry, UserMessage))
+    lines = dict.fromkeys(_news_of(write, run.scrubber) for write in writes if write.settled)
+    if news := "\n".join(line for line in lines if line not in told):
+        journal.record("correction", str(NEWS), {"text": news})
+
+
+def _news_of(write: Write, scrub: Scrubber) -> str:
+    intent = write.intent.data
+    # The model knows a call by its arguments. It never saw those of one inside a sub-agent or a program.
+    given = "" if "within" in intent else f" with {untrusted(one_line(scrub(written(intent['arguments'])), 300))}"
+    fate = "took effect, and was undone" if write.undone else "took effect" if write.happened else "did not take effect"
+    handle = handle_of(write.journal, write.intent.key)
+    return f"[It is now known that call {handle} to {intent['tool']}{given} {fate}.]"
 
 
 async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[str, Write]:
@@ -137,14 +140,12 @@ async def _writes_of_siblings(journal: Journal, run_ids: Iterable[str]) -> dict[
 
 def _replay(history: History, journal: Journal, max_file_bytes: int) -> None:
     """Add a run that is over, just as the loop built it."""
-    if not (prompt := journal.start["prompt"]):
+    if not journal.start["prompt"]:
         return  # A guardrail kept it from the model.
     if journal.was_too_large and not journal.replies:
         return  # The model never saw it, and with it no later message would fit either.
     history.runs[journal.tag] = journal.run_id
-    if _NEWS in journal.corrections:
-        history.say(journal.corrections[_NEWS])
-    history.say(prompt)
+    history.say(journal.opening)
     for step in range(len(journal.replies) + 1):
         for change in journal.changes.get(step, ()):
             history.apply(change)

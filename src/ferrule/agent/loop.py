@@ -25,6 +25,7 @@ from ferrule.models.windows import is_too_long
 from ferrule.names import short_id
 from ferrule.runtime import Outcome
 from ferrule.runtime.batch import Batch
+from ferrule.runtime.conduct import went_otherwise
 from ferrule.runtime.run import Run
 from ferrule.runtime.tracing import traced_reply
 from ferrule.text import Json
@@ -79,7 +80,7 @@ class Loop:
     async def drive(self) -> Result[Any]:
         if not self._start["prompt"]:
             return self._end.stop("blocked", self._start["blocked"])
-        self._history.say(self._start["prompt"])
+        self._history.say(self._run.journal.opening)
         if (seconds := self._run.limits.seconds) is None:
             return await self._steps()
         try:
@@ -180,7 +181,7 @@ class Loop:
         self._budget.count_calls(calls, outcomes)
         if reply.finish == "refusal":
             return end.unfinished("refusal")
-        if last_word:
+        if last_word and not any(went_otherwise(self._run.journal, it) for it in outcomes if it is not last_word):
             return await (
                 self._answers.from_tool(last_word) if self._answers else end.answer(last_word.text, last_word.value)
             )

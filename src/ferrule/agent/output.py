@@ -12,6 +12,7 @@ from ferrule.models import Model, Offer, ToolSpec
 from ferrule.models.model import OutputMode, output_mode_of
 from ferrule.runtime import Limits
 from ferrule.runtime.catalog import Builtin
+from ferrule.runtime.survey import Survey
 from ferrule.tools.arguments import parse_arguments
 
 ANSWER_TOOL = "final_answer"
@@ -25,6 +26,7 @@ class InvalidAnswer(Exception):
 class OutputType:
     def __init__(self, kind: Any, mode: OutputMode | None, retries: int, fallback: Any) -> None:
         from ferrule.tools.conversion import describe_type
+        from ferrule.tools.reviving import Reviver
 
         if mode not in (None, "native", "tool", "prompt"):
             raise UsageError(f'output_mode must be "native", "tool" or "prompt", not {mode!r}.')
@@ -35,6 +37,7 @@ class OutputType:
         except ToolDefinitionError as error:
             raise UsageError(f"output: {error}") from None
         self.kind, self._mode, self.retries, self.fallback = kind, mode, retries, fallback
+        self._reviver = Reviver.of(kind)
         description = "Give the final answer. Call this once, by itself, when you have all that you need."
         self.spec = ToolSpec(ANSWER_TOOL, "The final answer.", self._checker.schema)
         self.tool = _AnswerTool(
@@ -73,6 +76,12 @@ class OutputType:
             raise InvalidAnswer(error.message.partition(". ")[2]) from None  # Past the sentence about a call.
         return values["value"] if self._is_wrapped else values
 
+    def holds(self, value: Any) -> bool:
+        """Whether a tool has made a value of this type. Validating that again might change it."""
+        if type(value) is self.kind and hasattr(value, "__pydantic_validator__"):
+            return True
+        return bool(Survey(value).records) and self._reviver.accepts(value)
+
     def correction(self, problem: str, mode: OutputMode) -> str:
         how = f"by calling {ANSWER_TOOL}" if mode == "tool" else "as one JSON object that fits the schema"
         return f"That answer cannot be used. {problem} Answer again, {how}."
@@ -96,4 +105,4 @@ class _AnswerTool(Builtin):
 
 
 async def _accept() -> str:
-    return "Received."
+    return "Received. If a call beside it failed or was changed, answer again."

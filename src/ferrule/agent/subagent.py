@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import math
@@ -11,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from ferrule.agent.driving import take
-from ferrule.agent.output import InvalidAnswer
 from ferrule.errors import ToolError, UsageError
 from ferrule.models.model import Notice, Retrying, TextDelta
 from ferrule.names import wire_name
@@ -21,7 +19,7 @@ from ferrule.runtime.hooks import learn_declared_secrets
 from ferrule.runtime.progress import CallFinished, CallProgress, CallStarted
 from ferrule.runtime.results import render
 from ferrule.runtime.run import Call, Run
-from ferrule.text import shorten, written
+from ferrule.text import shorten
 from ferrule.tools.tool import Tool, ToolOptions
 
 if TYPE_CHECKING:
@@ -63,12 +61,6 @@ class SubAgent(Composite):
         names = [it.name for it in self.inner if not (wire_name(it.name) in hidden or own.for_tool(it).only)]
         del names[_NAMED_TOOLS:]
         return f"Hand a task to the {self.name} agent." + (f" Its tools: {', '.join(names)}." if names else "")
-
-    def revive(self, value: Any) -> Any:
-        with contextlib.suppress(InvalidAnswer):
-            if output := self.agent.output_type:
-                return output.parse(written(value), self.agent.limits)
-        return value
 
     async def enter(self, outer: Run, key: str) -> Run:
         own = self.agent.runtime.setup

@@ -8,6 +8,8 @@ import json
 import re
 from typing import Any
 
+import pydantic
+
 from ferrule.errors import ModelError, ToolError
 from ferrule.models import Model, ModelRequest, UserMessage
 from ferrule.select import Embedder
@@ -60,7 +62,8 @@ async def emulated_result(emulator: Model, tool: Tool[..., Any], arguments: Json
     """What the emulator says that the tool returns. Its error is raised as the tool's."""
     described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     with contextlib.suppress(Exception):  # Not every return type has a schema.
-        described["returns"] = tool.signature._returns.json_schema(mode="serialization")  # type: ignore[union-attr]
+        if tool.result_type not in (str, dict, Any):
+            described["returns"] = pydantic.TypeAdapter(tool.result_type).json_schema(mode="serialization")
     text = await _ask(emulator, _EMULATOR, record | {"tool": described, "arguments": arguments})
     value: Any = text
     with contextlib.suppress(ValueError, RecursionError):

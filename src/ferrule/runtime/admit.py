@@ -59,7 +59,7 @@ def propose(call: Call, data: Json) -> None:
 def propose_edited(call: Call, ask: Ask) -> None:
     """An edit that the tool cannot take is a slip, so it is put to the approver again rather than to the model."""
     proposed = ask.request.data["proposed"]
-    call.made |= ask.request.data.get("made", {})
+    call.defaults.recall(ask.request.data)
     try:
         propose(call, proposed | ask.edits)
     except ToolError as slip:

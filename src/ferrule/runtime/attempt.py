@@ -7,7 +7,9 @@ import contextlib
 import contextvars
 import copy
 import inspect
+import math
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -42,16 +44,18 @@ class Attempt:
         is_async: bool,
         *,
         on_item: Callable[[Any], None] | None = None,
+        on_size: Callable[[float], None] | None = None,
         on_late: Callable[[Exit], None] | None = None,
         stop: threading.Event | None = None,
     ) -> None:
         """
         Args:
             on_item: Told of each thing that a generator yields, in the generator's thread. Only tools have it.
+            on_size: Told how large each item of an iterator inside the result is.
             on_late: Told, in any thread, if the function ends after the wait for it was given up.
             stop: Set when that happens.
         """
-        self._start, self._is_async = start, is_async
+        self._start, self._is_async, self._on_size = start, is_async, on_size
         self.on_item, self.on_late, self.stop = on_item, on_late, stop
         self._items: list[Any] = []
         self._exit: Exit | None = None
@@ -71,6 +75,7 @@ class Attempt:
 
     async def run(self, timeout: float | None) -> Exit:
         self._loop = loop = asyncio.get_running_loop()
+        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
         if self._is_async:
             self._task = loop.create_task(self._drive(self._start))
         else:
@@ -144,10 +149,8 @@ class Attempt:
                 end = Exit(value)
             elif isinstance(value, AsyncIterator):
                 end = await self._collect_async(value)
-            elif (survey := Survey(value)).has_iterators:
-                end = await asyncio.to_thread(self._read_out, value)
             else:
-                end = Exit(value, survey=survey)
+                end = self._read_out(value)  # Not in a thread: a cursor may belong to this one.
         except asyncio.CancelledError as error:
             end = _STOPPED if self._stopping else Exit(error=error)
         except BaseException as error:
@@ -189,7 +192,7 @@ class Attempt:
 
     def _collect(self, items: Iterator[Any]) -> Any:
         try:
-            while not self._stopping:
+            while not self._is_overdue:
                 self._add(next(items))
         except StopIteration as stop:
             return self._collected(items) if stop.value is None else stop.value
@@ -201,9 +204,11 @@ class Attempt:
     def _listed(self, items: Iterator[Any]) -> list[Any]:
         listed = []
         for item in items:
-            if self._stopping:
+            if self._is_overdue:
                 raise _StoppedError
-            listed.append(self._told(item))
+            listed.append(item := self._with_lists(item))
+            if self._on_size:
+                self._on_size(len(item) if type(item) is str else Survey(item).least_bytes)
         return listed
 
     async def _collect_async(self, items: AsyncIterator[Any]) -> Exit:
@@ -219,14 +224,20 @@ class Attempt:
     def _add(self, item: Any) -> None:
         with contextlib.suppress(Exception):
             item = copy.deepcopy(item)  # A generator may go on to change the very object that it yielded.
-        self._items.append(self._told(item))
-
-    def _told(self, item: Any) -> Any:
-        if type(item) not in _PLAIN and (survey := Survey(item)).has_iterators:
-            item = survey.with_lists(self._listed)
+        item = self._with_lists(item)
         if self.on_item:
             self.on_item(item)
+        self._items.append(item)
+
+    def _with_lists(self, item: Any) -> Any:
+        if type(item) not in _PLAIN and (survey := Survey(item)).has_iterators:
+            return survey.with_lists(self._listed)
         return item
+
+    @property
+    def _is_overdue(self) -> bool:
+        """No timer can fire while an async function's iterator holds the loop."""
+        return self._stopping or time.monotonic() > self._deadline
 
     def _collected(self, source: object) -> Any:
         """Only a generator function's texts are pieces of one. Those of `map(str.title, names)` are not."""

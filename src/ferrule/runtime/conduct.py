@@ -15,7 +15,7 @@ from ferrule.runtime.progress import CallStarted
 from ferrule.runtime.quotas import spend
 from ferrule.runtime.results import scrub
 from ferrule.runtime.run import Call
-from ferrule.text import Json, written
+from ferrule.text import Json
 
 _FATES = {"happened": "happened", "unknown": "may or may not have happened", "denied": "was not approved"}
 
@@ -78,16 +78,23 @@ def verdicts_within(journal: Journal, key: str) -> Iterator[tuple[str, Json]]:
     yield from (("denied", ask.request.data) for ask in journal.asks_within(key) if ask.is_refused)
 
 
+def went_otherwise(journal: Journal, outcome: Outcome) -> bool:
+    """Whether a call was changed, or was a write that did not succeed. Words that came with it cannot know that."""
+    has_failed = outcome.looks_failed or not (outcome.status == "ok" or outcome.repeats)
+    return (has_failed and "effect" in outcome.details) or journal.was_edited(outcome.key)
+
+
 def remarks_on_writes(call: Call) -> list[str]:
-    """From the record, since its own words may leave one out. Its arguments may be an outsider's, and are left out."""
+    """From the record, since its own words may leave one out. Values may be secret or an outsider's."""
     journal = call.run.journal
     counts = Counter((inner["tool"], verdict) for verdict, inner in verdicts_within(journal, call.key))
     for key, result in journal.results.items() if call.is_write else ():
         if result["status"] == "unknown" and key.startswith(f"{call.key}/"):  # It may repeat a write from outside.
-            counts[result["tool"], "unknown"] = counts[result["tool"], "unknown"] or 1
+            counts.setdefault((result["tool"], "unknown"), 1)
     said = [f"{name}{f' x{count}' * (count > 1)} {_FATES[it]}" for (name, it), count in counts.items() if it in _FATES]
-    for ask in journal.asks_within(call.key):
-        if ask.was_edited:
-            changes = f" to {written(ask.edits)}" if ask.edits else ""
-            said.append(f"the approver changed the arguments of {ask.request.data['tool']}{changes}")
+    said += [
+        f"the approver changed the {' and '.join(ask.edits) or 'arguments'} of {ask.request.data['tool']}"
+        for ask in journal.asks_within(call.key)
+        if ask.was_edited
+    ]
     return [f"Within it, {'; '.join(said)}."] if said else []

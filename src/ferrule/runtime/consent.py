@@ -107,7 +107,7 @@ async def _follow_definition(call: Call) -> bool:
 
 def remark_on_edit(call: Call, arguments: Json) -> None:
     if (ask := call.run.journal.asks.get(call.key)) and ask.was_edited:
-        call.remarks.append(f"The approver changed the arguments to {written(arguments)}.")
+        call.remarks.append(call.run.scrubber(f"The approver changed the arguments to {written(arguments)}."))
 
 
 def _raise_if_refused(call: Call, ask: Ask) -> None:
@@ -177,9 +177,7 @@ async def _ask(call: Call, need: Need, *, was_edited: bool = False) -> Ask:
         "edited": was_edited,
         "identity": call.first_identity or call.identity,
     }
-    if call.made:
-        request["made"] = dict(call.made)
-    run.journal.record("request", os.urandom(8).hex(), request)
+    run.journal.record("request", os.urandom(8).hex(), request | call.defaults_to_record())
     return run.journal.asks[call.key]
 
 

@@ -53,7 +53,7 @@ class Execution:
     """If the function was still going when the wait for it ended, this tells when it stops."""
     timed_out = has_started = False
     _held_back = ""
-    _yielded_bytes = 0
+    _yielded_bytes = 0.0
 
     def __init__(self, call: Call, work: Work | None = None) -> None:
         tool, signature = call.tool, call.tool.signature
@@ -118,6 +118,7 @@ class Execution:
             functools.partial(start, call.arguments.values, self.context),
             self._work.is_async,
             on_item=self._on_item,
+            on_size=self._count,
             on_late=self.on_late and functools.partial(self._on_late, is_in_doubt),
             stop=self.context.cancelled if self.context else None,
         )
@@ -210,17 +211,18 @@ class Execution:
     def _on_item(self, item: Any) -> None:
         run = self._call.run
         text = item if isinstance(item, str) else render(item, run.limits.result_bytes).text + "\n"
-        self._yielded_bytes += len(text) + 64  # An item costs memory even when it is empty.
-        if self._yielded_bytes > run.limits.result_bytes:
-            problem = f"The output passed the limit of {run.limits.result_bytes:,} bytes, so it was stopped."
-            raise (
-                OverflowError(problem)
-                if self._call.is_write
-                else ToolError(problem, "result_too_large", "Ask for less.")
-            )
+        self._count(len(text))
         if run.emit and not run.setup.policy.guards_results:  # A guardrail may yet refuse it.
             shown, self._held_back = run.scrubber.split(self._held_back + encodable(text))
             self._emit(shown)
+
+    def _count(self, size: float) -> None:
+        self._yielded_bytes += size + 64  # An item costs memory even when it is empty.
+        if self._yielded_bytes > (most := self._call.run.limits.result_bytes):
+            problem = f"The output passed the limit of {most:,} bytes, so it was stopped."
+            if self._call.is_write:
+                raise OverflowError(problem)
+            raise ToolError(problem, "result_too_large", "Ask for less.")
 
     def _report_progress(self, message: str) -> None:
         self._emit(self._call.run.scrubber(encodable(str(message))))

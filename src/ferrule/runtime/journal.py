@@ -23,6 +23,8 @@ from ferrule.text import Json, shorten
 
 ANYONE: Any = type("Anyone", (), {"__repr__": lambda self: "ANYONE"})()
 """In place of a user: the application itself is acting, so ownership is not checked. None is the anonymous user."""
+NEWS = -1
+"""The step of a correction that goes before the prompt."""
 
 
 @dataclass(slots=True)
@@ -113,6 +115,11 @@ class Journal:
     @property
     def root(self) -> Journal:
         return self
+
+    @property
+    def opening(self) -> str:
+        """The message with which the model is given the prompt."""
+        return "\n\n".join(filter(None, (self.corrections.get(NEWS), self.start["prompt"])))
 
     @property
     def is_closed(self) -> bool:

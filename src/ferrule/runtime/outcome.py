@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -14,7 +13,6 @@ from ferrule.frames import unframed
 from ferrule.media import File
 from ferrule.models import ToolResult
 from ferrule.policy import Request
-from ferrule.runtime.survey import Survey
 from ferrule.text import Json, encodable
 from ferrule.tools import Tool
 
@@ -125,29 +123,8 @@ class Outcome:
                 self.value = jiter.from_json(self.text.encode())
             except ValueError:
                 return
-            if tool and (revived := tool.revive(self.value)) is not self.value:
-                with contextlib.suppress(ValueError):  # pydantic checks an Iterable only as it is read.
-                    if is_same(revived := Survey(revived).with_lists(list), self.value):
-                        self.value = revived
-
-
-def is_same(revived: Any, stored: Any) -> bool:
-    """Whether a value that was read from JSON still says what that does. A validator may have changed it again."""
-    import pydantic_core
-
-    again = pydantic_core.to_jsonable_python(revived, bytes_mode="base64", inf_nan_mode="strings", round_trip=True)
-    return _agree(again, stored)
-
-
-def _agree(one: Any, other: Any) -> bool:
-    """A class may have gained or lost a field since, and a set has no order."""
-    if one == other:
-        return True
-    if isinstance(one, dict) and isinstance(other, dict):
-        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
-    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        return all(map(_agree, one, other)) or sorted(one, key=repr) == sorted(other, key=repr)
-    return False
+            if tool:
+                self.value = tool.revive(self.value)
 
 
 def text_of(record: Json) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ferrule.errors import Blocked, ServerError, ToolError
 from ferrule.runtime.admit import authorize, needs_authorizing
-from ferrule.runtime.conduct import remarks_on_writes
+from ferrule.runtime.conduct import remarks_on_writes, went_otherwise
 from ferrule.runtime.consent import may_need_consent, remark_on_edit, seek_consent
 from ferrule.runtime.cutting import fits
 from ferrule.runtime.handles import advice_on, handle_of
@@ -133,7 +133,9 @@ def conclude(call: Call, outcome: Outcome, summary: str | None = None) -> Outcom
         if call.refusal is None:
             if call.tool.deprecated:
                 call.remarks.append(f"{call.name} is deprecated. Use {call.tool.deprecated} from now on.")
-            outcome.ends_run = call.tool.ends_run and outcome.status == "ok" and not _may_mislead(call, outcome)
+            # A sub-agent's or a program's words are a model's, which may not tell that a write failed or was changed.
+            may_mislead = call.key in journal.scopes and went_otherwise(journal, outcome)
+            outcome.ends_run = call.tool.ends_run and outcome.status == "ok" and not may_mislead
         if call.remarks:
             outcome.details["remarks"] = " ".join(call.remarks)
         outcome.content = _content(call, outcome, summary)
@@ -145,12 +147,6 @@ def conclude(call: Call, outcome: Outcome, summary: str | None = None) -> Outcom
     if run.emit:
         run.emit(CallFinished(outcome))
     return outcome
-
-
-def _may_mislead(call: Call, outcome: Outcome) -> bool:
-    """A sub-agent's or a program's words are a model's, which may not tell that a write failed or was changed."""
-    journal = call.run.journal
-    return call.key in journal.scopes and (outcome.looks_failed or journal.was_edited(call.key))
 
 
 def _content(call: Call, outcome: Outcome, summary: str | None) -> str:

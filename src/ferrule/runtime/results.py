@@ -35,7 +35,6 @@ def render(value: Any, max_bytes: int, survey: Survey | None = None) -> Outcome:
     if survey.least_bytes > max_bytes + _SPARE_BYTES:
         why = "holds an iterator" if survey.has_iterators else f"is far over the limit of {max_bytes:,} bytes"
         return _unshown(value, why)
-    records = survey.records
     files: list[File] = []
     room = max_bytes
 
@@ -47,11 +46,7 @@ def render(value: Any, max_bytes: int, survey: Survey | None = None) -> Outcome:
                 room -= len(item.data)
             return item.placeholder
         if isinstance(item, Mapping | MappingView):
-            inner = Survey(plain := dict(item) if isinstance(item, Mapping) else [*item])  # type: ignore[misc]
-            records.update(inner.records)
-            if inner.least_bytes > max_bytes + _SPARE_BYTES:
-                raise OverflowError
-            return plain
+            return dict(item) if isinstance(item, Mapping) else [*item]  # type: ignore[misc]
         if hasattr(item, "tolist"):
             return item.tolist()
         # A default repr tells the model nothing, and a custom one may hold credentials.
@@ -73,7 +68,7 @@ def render(value: Any, max_bytes: int, survey: Survey | None = None) -> Outcome:
     except Exception:
         return _unshown(value, "cannot be shown")
     outcome = Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), is_json=True)
-    for kind in records:  # A function need not declare the classes that it returns.
+    for kind in survey.records:  # A function need not declare the classes that it returns.
         label_secret(outcome, labels_of_class(kind).secret)
     return outcome
 

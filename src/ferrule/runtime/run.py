@@ -25,6 +25,7 @@ from ferrule.runtime.spending import Spending
 from ferrule.text import Json, canonical_json, digest
 from ferrule.tools import Context, Tool
 from ferrule.tools.arguments import Arguments
+from ferrule.tools.factories import Defaults
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
@@ -167,8 +168,7 @@ class Call:
         self.key = self.attempt_key = key
         """A fallback or an undo has its call's `key`, and an `attempt_key` of its own."""
         self.details: Json = {}
-        self.made: Json = {}
-        """The defaults that factories made, which are on record with its request and its intent."""
+        self.defaults = Defaults()
         self.remarks: list[str] = []
         """Lines for the model, put before the result."""
 
@@ -186,9 +186,15 @@ class Call:
         return other
 
     def bind(self, data: Any, text: str) -> None:
-        self.arguments, self._identity = self.tool.checker.validate(data, text, self.made), None
+        self.arguments, self._identity = self.tool.checker.validate(data, text, self.defaults), None
         if self.arguments.repairs:
             self.details["repairs"] = self.arguments.repairs
+
+    def defaults_to_record(self) -> Json:
+        """For its request and its intent. Only these companions can see them in another process."""
+        if self.tool.companions.keys().isdisjoint(("preview", "reconcile", "undo")):
+            return {}
+        return self.defaults.record(self.run.scrubber)
 
     @property
     def identity(self) -> str:

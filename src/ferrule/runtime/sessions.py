@@ -43,9 +43,7 @@ class Sessions:
     ) -> AsyncIterator[Journal]:
         key = (asyncio.get_running_loop(), store, run_id)
         if (session := self._active.get(key)) is None:
-            kept, size = self._idle.pop(key[1:], (None, 0))
-            self._idle_bytes -= size
-            session = self._active[key] = _Session(kept or self._kind(store, run_id))
+            session = self._active[key] = _Session(self._take(key[1:]) or self._kind(store, run_id))
         session.users += 1
         try:
             async with session.entering:
@@ -68,18 +66,27 @@ class Sessions:
                     # Not reached if the store failed, since then memory holds more than the store does.
                     self._keep(session.journal)
 
+    def _take(self, key: tuple[Store, str]) -> Journal | None:
+        journal, size = self._idle.pop(key, (None, 0))
+        self._idle_bytes -= size
+        return journal
+
     def _keep(self, journal: Journal) -> None:
-        """The latest stays, however large its results are."""
-        size = sum(map(_size_of, journal.results.values()))
-        self._idle_bytes += size - self._idle.pop(key := (journal.store, journal.run_id), (None, 0))[1]
-        self._idle[key] = journal, size
+        """The latest stays, however large it is."""
+        self._take(key := (journal.store, journal.run_id))
+        self._idle[key] = journal, (size := _size_of(journal))
+        self._idle_bytes += size
         while len(self._idle) > (1 if self._idle_bytes > _KEPT_BYTES else self._kept):
-            self._idle_bytes -= self._idle.popitem(last=False)[1][1]
+            self._take(next(iter(self._idle)))
 
 
-def _size_of(result: Json) -> int:
-    size = len(result.get("text") or result["content"])
-    return size + sum(len(file["data"]) for file in result["files"]) if "files" in result else size
+def _size_of(journal: Journal) -> int:
+    size = sum(len(arguments) for batch in journal.batches.values() for _, _, arguments in batch["calls"])
+    for result in journal.results.values():
+        size += len(result.get("text") or result["content"])
+        if "files" in result:
+            size += sum(len(file["data"]) for file in result["files"])
+    return size
 
 
 def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:

@@ -6,14 +6,18 @@ import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, MappingView
+from typing import Any, Literal
+
+_SCALARS = frozenset({int, float, bool, type(None)})
 
 
 class Survey:
     def __init__(self, value: Any) -> None:
         self._value = value
         self._sizes: dict[int, float] = {}
+        self._alive: list[Any] = []  # A mapping may make its values as it is read, and their ids would be reused.
         self.records: set[type] = set()
         """The classes in it that have named fields."""
         try:
@@ -32,47 +36,56 @@ class Survey:
         def listed(part: Any) -> Any:
             if self._size(part) < math.inf:
                 return part
-            if isinstance(part, dict):
-                return {key: listed(each) for key, each in part.items()}
-            if isinstance(part, Iterator):
+            if (form := _form(part.__class__)) == "iterator":
                 return read(part)
-            if (names := _fields(part.__class__)) is None:
+            if form == "mapping":
+                return {key: listed(each) for key, each in part.items()}
+            if not isinstance(form, tuple):
                 return [listed(each) for each in part]
             if isinstance(part, tuple):
                 return part._make(map(listed, part))  # type: ignore[attr-defined]
             other = copy.copy(part)
-            for name in names:
+            for name in form:
                 object.__setattr__(other, name, listed(getattr(part, name, None)))
             return other
 
         return listed(self._value)
 
     def _size(self, value: Any) -> float:
-        if (kind := value.__class__) is dict or kind is list:
-            parts = value.values() if kind is dict else value
-        elif (names := _fields(kind)) is not None:
-            self.records.add(kind)
-            parts = [getattr(value, name, None) for name in names]
-        elif isinstance(value, dict | list | tuple | set | frozenset):
-            parts = value.values() if isinstance(value, dict) else value
+        if (form := _form(value.__class__)) is None:
+            return 1
+        if form == "iterator":
+            return 1 if getattr(value, "closed", False) is True else math.inf
+        if (size := self._sizes.get(id(value))) is not None:
+            return size
+        if isinstance(form, tuple):
+            self.records.add(value.__class__)
+            parts: Any = [getattr(value, name, None) for name in form]
         else:
-            return math.inf if isinstance(value, Iterator) else 1
-        if (size := self._sizes.get(id(value))) is None:
-            self._sizes[id(value)] = size = len(parts)  # A cycle is for the serialiser to refuse, or to break.
-            for part in parts:
-                if (kind := type(part)) is str:
-                    size += len(part)
-                elif kind is not int and kind is not float:
-                    size += self._size(part)
-            self._sizes[id(value)] = size
+            parts = value.values() if form == "mapping" else value
+        self._alive.append(value)
+        self._sizes[id(value)] = size = len(parts)  # A cycle is for the serialiser to refuse, or to break.
+        for part in parts:
+            if (kind := type(part)) is str:
+                size += len(part)
+            elif kind not in _SCALARS:
+                size += self._size(part)
+        self._sizes[id(value)] = size
         return size
 
 
 @functools.lru_cache(1024)
-def _fields(kind: Any) -> list[str] | None:
-    """Those that are written out, of a pydantic model, a dataclass or a named tuple."""
+def _form(kind: Any) -> tuple[str, ...] | Literal["mapping", "collection", "iterator"] | None:
+    """For a pydantic model, a dataclass or a named tuple, the attributes that are written out."""
     if (fields := getattr(kind, "__pydantic_fields__", None)) is not None:
-        return [name for name, field in fields.items() if not field.exclude]
+        has_extras = getattr(kind, "model_config", {}).get("extra") == "allow"
+        return (*(name for name, field in fields.items() if not field.exclude), *["__pydantic_extra__"] * has_extras)
     if dataclasses.is_dataclass(kind):
-        return [field.name for field in dataclasses.fields(kind)]
-    return getattr(kind, "_fields", None) if issubclass(kind, tuple) else None
+        return tuple(field.name for field in dataclasses.fields(kind))
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return tuple(kind._fields)
+    if issubclass(kind, Mapping):
+        return "mapping"
+    if issubclass(kind, list | tuple | set | frozenset | deque | MappingView):
+        return "collection"
+    return "iterator" if issubclass(kind, Iterator) else None

@@ -41,8 +41,7 @@ async def write_once(call: Call, execution: Execution, intent: Json) -> Outcome:
     journal, tool, key = call.run.journal, call.tool, call.attempt_key
     intent |= {"call": call.key, "tool": tool.name, "effect": tool.effect, "user": call.run.user}
     intent |= {"arguments": call.arguments.data, "invalidates": tool.invalidates, "tags": tool.tags}
-    if call.made:
-        intent["made"] = dict(call.made)
+    intent |= call.defaults_to_record()
     if call.run.within:
         intent["within"] = call.run.within
     if tool.price and "undoes" not in intent:
@@ -164,7 +163,7 @@ async def recall(run: Run, write: Write, attempt_key: str) -> Call | None:
     if (entry := run.catalog.find(intent["tool"])) is None:
         return None
     call = Call(run, step_of(intent["call"]), intent["call"], ToolCall("", intent["tool"], "")).to(entry, attempt_key)
-    call.made |= intent.get("made", {})
+    call.defaults.recall(intent)
     return call
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import re
@@ -18,6 +19,7 @@ from ferrule.text import Json, did_you_mean, digest, shorten
 from ferrule.tools.shape import Shape, join_path
 
 if TYPE_CHECKING:
+    from ferrule.tools.factories import Defaults
     from ferrule.tools.validator import SchemaValidator
 
 _MOST_PROBLEMS = 8
@@ -95,7 +97,7 @@ class Parameters:
     def __init__(
         self,
         schema: Json,
-        convert: Callable[[str, Json], dict[str, Any]] | None = None,
+        convert: Callable[[str], dict[str, Any]] | None = None,
         shortcut: Callable[[str], dict[str, Any]] | None = None,
         decimals: Collection[int] = (),
     ) -> None:
@@ -111,12 +113,8 @@ class Parameters:
 
         return SchemaValidator(self.schema, is_generated=self._convert is not None)
 
-    def validate(self, data: Any, text: str, made: Json | None = None) -> Arguments:
-        """Check `data`, which was parsed from `text`. Input that is valid is never changed.
-
-        Args:
-            made: What default factories gave when the same call was last checked. It is added to.
-        """
+    def validate(self, data: Any, text: str, defaults: Defaults | None = None) -> Arguments:
+        """Check `data`, which was parsed from `text`. Input that is valid is never changed."""
         text = "{}" if data == {} else text
         if self._shortcut:
             try:
@@ -132,8 +130,10 @@ class Parameters:
             if not self._fits(data):
                 raise invalid(self._problems(data))
             text = jiter.to_json(data).decode()
-        values = self._convert(text, {} if made is None else made) if self._convert else data
-        return Arguments(data, values, repairs)
+        if self._convert is None:
+            return Arguments(data, data, repairs)
+        with defaults.reading(data) if defaults else contextlib.nullcontext():
+            return Arguments(data, self._convert(text), repairs)
 
     def identity(self, arguments: Arguments) -> str:
         """The same for arguments that mean the same, however they were written."""

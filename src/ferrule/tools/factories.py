@@ -4,41 +4,71 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import datetime
-import functools
+import copy
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import jiter
-import pydantic
 
-from ferrule.text import Json
+from ferrule.text import Json, digest
 
-_reading = contextvars.ContextVar[tuple[Json, Counter[str]]]("reading")
-_adapter_of: Callable[[Any], pydantic.TypeAdapter[Any]] = functools.lru_cache(256)(pydantic.TypeAdapter)
+_reading = contextvars.ContextVar[tuple["Defaults", Counter[str]]]("reading")
 
 
-@contextlib.contextmanager
-def keeping(made: Json) -> Iterator[None]:
-    """Meanwhile, factories give the values in `made`, and add those that it lacks."""
-    token = _reading.set((made, Counter()))
-    try:
-        yield
-    finally:
-        _reading.reset(token)
+class Defaults:
+    """Those of one call. They belong to its arguments as they are: after an edit, they are made again."""
+
+    _data: Json | None = None
+    _digest = ""
+
+    def __init__(self) -> None:
+        self._recorded: Json = {}
+        self._made: dict[str, tuple[Any, Callable[[Any], Any]]] = {}
+
+    def recall(self, event: Json) -> None:
+        self._recorded |= event.get("made", {})
+
+    @contextlib.contextmanager
+    def reading(self, data: Json) -> Iterator[None]:
+        """Meanwhile, each factory gives what it gave before for these arguments."""
+        self._data, self._digest = data, ""
+        token = _reading.set((self, Counter()))
+        try:
+            yield
+        finally:
+            _reading.reset(token)
+
+    def value(self, place: str, make: Callable[[], Any], revive: Callable[[Any], Any]) -> Any:
+        self._digest = self._digest or digest(jiter.to_json(self._data))
+        if (key := f"{self._digest} {place}") not in self._made:
+            self._made[key] = revive(self._recorded[key]) if key in self._recorded else make(), revive
+        with contextlib.suppress(Exception):
+            if not isinstance(value := self._made[key][0], Hashable):
+                return copy.deepcopy(value)  # The function may change it, and then be retried.
+        return self._made[key][0]
+
+    def record(self, scrub: Callable[[str], str]) -> Json:
+        """For an event: those that JSON can give back, apart from any that may be a credential."""
+        if not self._made:
+            return {}
+        from ferrule.tools.reviving import as_stored
+
+        record, environment = {}, set(os.environ.values())
+        for key, (value, revive) in self._made.items():
+            with contextlib.suppress(Exception):
+                text = jiter.to_json(stored := as_stored(value)).decode()
+                is_private = scrub(text) != text or (isinstance(stored, str) and stored in environment)
+                if key.startswith(self._digest) and not is_private and revive(stored) == value:
+                    record[key] = stored
+        return {"made": record}
 
 
-def steady(field: str, factory: Callable[..., Any], *others: Any) -> Any:
-    """`others` holds the other fields, for a factory that takes them."""
-    (made, counts), fresh = _reading.get(), factory(*others)
+def steady(field: str, factory: Callable[..., Any], revive: Callable[[Any], Any], *others: Any) -> Any:
+    """Stands in for a field's factory. `others` holds the other fields, for one that takes them."""
+    if (reading := _reading.get(None)) is None:
+        return factory(*others)
+    defaults, counts = reading
     counts[field] += 1
-    with contextlib.suppress(ValueError, TypeError, pydantic.PydanticUserError):  # JSON cannot hold it.
-        if (key := f"{field} {counts[field]}") in made:
-            return _adapter_of(type(fresh)).validate_json(jiter.to_json(made[key]))
-        # A clock may give the same twice. Anything else that does needs no keeping, and may be a credential.
-        if (isinstance(fresh, datetime.date | int | float) and not others) or fresh != factory(*others):
-            adapter = _adapter_of(type(fresh))
-            if adapter.validate_json(text := adapter.dump_json(fresh)) == fresh:
-                made[key] = jiter.from_json(text)
-    return fresh
+    return defaults.value(f"{field} {counts[field]}", lambda: factory(*others), revive)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import typing
@@ -101,16 +100,27 @@ def fields_of(kind: Any) -> dict[str, Any]:
             for name, field in known.items()
         }
         for name, computed in kind.__pydantic_decorators__.computed_fields.items():
-            with contextlib.suppress(NameError, KeyError):
-                returned = typing.get_type_hints(computed.func, include_extras=True)["return"]
+            if returned := _hints(computed.func).get("return"):
                 fields[name] = Annotated[returned, computed.info]
         return fields
     if not inspect.isclass(kind):
         inner = getattr(kind, "__value__", None) or getattr(kind, "__supertype__", None)
         return {"": inner} if inner else {}
-    with contextlib.suppress(NameError, TypeError):
-        return typing.get_type_hints(kind, include_extras=True)
-    return {}
+    return _hints(kind)
+
+
+def _hints(holder: Any) -> dict[str, Any]:
+    return leniently(lambda names: typing.get_type_hints(holder, None, names or None, True), {}) or {}
+
+
+def leniently(evaluate: Callable[[dict[str, Any]], Any], names: dict[str, Any]) -> Any:
+    """A name that is only imported for type checkers stands for Any. None if the annotations still fail."""
+    try:
+        return evaluate(names)
+    except NameError as error:
+        return leniently(evaluate, names | {error.name: Any}) if error.name and error.name not in names else None
+    except Exception:
+        return None
 
 
 labels_of_class: Callable[[type], ResultLabels] = functools.lru_cache(1024)(labels_of_result)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
 from typing import Any
 
 import pydantic_core
@@ -14,7 +14,9 @@ from pydantic_core import PydanticCustomError, SchemaValidator, ValidationError,
 from ferrule.errors import ToolDefinitionError, ToolError
 from ferrule.text import Json
 from ferrule.tools.arguments import invalid
-from ferrule.tools.factories import keeping, steady
+from ferrule.tools.core_schemas import fields_in, rewritten
+from ferrule.tools.factories import steady
+from ferrule.tools.reviving import Reviver
 from ferrule.tools.shape import join_path
 
 # Unions may read the arguments this many times over, and this many bytes besides.
@@ -26,7 +28,6 @@ _TIMESTAMP = re.compile(r"[+-]?[\d.]+(?:[eE][+-]?\d+)?")
 _COLLECTIONS = ("list", "set", "frozenset", "tuple", "dict")
 _RECORDS = ("model", "dataclass", "typed-dict")
 _WRAPPERS = ("model", "dataclass", "default", "function-after")
-_NOT_SCHEMAS = ("config", "default", "expected", "members", "metadata", "serialization", "custom_error_context")
 
 
 class Reader:
@@ -36,14 +37,13 @@ class Reader:
         self._definitions = {each["ref"]: each for each in schema.get("definitions", ())}
         # Without the flag, each model would bring its own uncorrected validator.
         self.validate_json = SchemaValidator(
-            self._correct(schema, {}), {"cache_strings": "keys"}, _use_prebuilt=False
+            rewritten(schema, self._correct, {}), {"cache_strings": "keys"}, _use_prebuilt=False
         ).validate_json
 
-    def read(self, text: str, made: Json) -> dict[str, Any]:
+    def read(self, text: str) -> dict[str, Any]:
         token = _bytes_left.set(_MOST_READINGS * len(text.encode()) + _SPARE_BYTES)
         try:
-            with keeping(made):
-                values: dict[str, Any] = self.validate_json(text)
+            values: dict[str, Any] = self.validate_json(text)
             return values
         except ValidationError as error:
             problems = error.errors(include_url=False, include_input=False, include_context=False)
@@ -52,27 +52,10 @@ class Reader:
             _bytes_left.reset(token)
 
     def _correct(self, node: Any, config: Json) -> Any:
-        """A corrected copy of any part of a core schema."""
-        if isinstance(node, list | tuple):
-            return type(node)(self._correct(item, config) for item in node)
-        if not isinstance(node, dict):
-            return node
-        if not isinstance(node.get("type"), str):
-            return {name: self._correct(member, config) for name, member in node.items()}
-        config = node.get("config", config)
         self._refuse_unwritable(node, config)
-        copy = {key: value if key in _NOT_SCHEMAS else self._correct(value, config) for key, value in node.items()}
-        reference = {"ref": copy.pop("ref")} if "ref" in copy else {}
-        return self._replace(copy) | reference
-
-    def _replace(self, node: Any) -> Any:
         kind = node["type"]
-        for name, field in _fields_of(node):
-            if factory := field["schema"].get("default_factory"):
-                owner = node.get("model_name") or node.get("dataclass_name", "")
-                field["schema"]["default_factory"] = functools.partial(steady, f"{owner}.{name}", factory)
-        if kind == "generator":  # It would be checked only as the tool iterates, and be spent by a retry.
-            node["type"] = kind = "list"
+        for name, field in fields_in(node):
+            self._steady_default(f"{node.get('model_name') or node.get('dataclass_name', '')}.{name}", field["schema"])
         if kind == "float":  # An integer of 400 digits would become infinity.
             node["allow_inf_nan"] = False
         if kind in _COLLECTIONS:
@@ -88,6 +71,11 @@ class Reader:
         if kind == "union":
             return self._replace_union(node)
         return node
+
+    def _steady_default(self, field: str, node: Any) -> None:
+        if (factory := node.get("default_factory")) not in (None, list, dict, set, tuple):
+            revive = Reviver(lambda: core_schema.definitions_schema(node["schema"], [*self._definitions.values()]))
+            node["default_factory"] = functools.partial(steady, field, factory, revive)
 
     def _replace_union(self, node: Any) -> Any:
         """pydantic reads a value in full for every member, which in a recursive type doubles with each level."""
@@ -109,7 +97,7 @@ class Reader:
     def _tags(self, choice: Any) -> dict[str, list[Any]]:
         """The fields of a record that take only listed values."""
         tags = {}
-        for name, field in _fields_of(self._unwrap(choice)):
+        for name, field in fields_in(self._unwrap(choice)):
             inner = self._unwrap(field["schema"])
             if inner["type"] == "literal" and isinstance(key := field.get("validation_alias", name), str):
                 tags[key] = pydantic_core.to_jsonable_python(inner["expected"])
@@ -153,12 +141,6 @@ class Reader:
             for option in node.get("members") or node["expected"]:
                 if isinstance(getattr(option, "value", option), tuple | bytes | frozenset):
                     raise ToolDefinitionError(f"JSON cannot hold {option!r}. Use strings or numbers as the values.")
-
-
-def _fields_of(node: Any) -> Iterable[tuple[str, Any]]:
-    if node["type"] == "dataclass-args":
-        return [(each["name"], each) for each in node["fields"]]
-    return [*node["fields"].items()] if node["type"] in ("model-fields", "typed-dict") else []
 
 
 def _choose(chooser: Callable[[Any], str | None], choices: Json) -> Any:

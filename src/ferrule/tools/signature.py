@@ -12,12 +12,11 @@ import typing
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import jiter
-import pydantic
 from pydantic.fields import FieldInfo
 
 from ferrule.errors import ToolDefinitionError
 from ferrule.tools.context import Context
+from ferrule.tools.labelling import leniently
 
 
 class Signature:
@@ -74,39 +73,16 @@ class Signature:
             if parameter.default is not parameter.empty and not isinstance(parameter.default, FieldInfo)
         }
 
-    def revive(self, value: Any) -> Any:
-        if self._returns and not isinstance(value, int | None):
-            with contextlib.suppress(Exception):
-                return self._returns.validate_json(jiter.to_json(value))
-        return value
-
     @functools.cached_property
     def return_type(self) -> Any:
-        """Any if there is none. A name in it that is only imported for type checkers stands for Any too."""
-        annotation, names = getattr(self._source, "__annotations__", {}).get("return", Any), dict(self._names)
-        while True:
-            try:
-                return self._evaluate(annotation, names)
-            except NameError as error:
-                if error.name is None or error.name in names:
-                    return Any
-                names[error.name] = Any
-            except Exception:
-                return Any
+        """Any if there is none."""
+        annotation = getattr(self._source, "__annotations__", {}).get("return", Any)
+        return leniently(functools.partial(self._evaluate, annotation), self._names) or Any
 
     def _evaluate(self, annotation: Any, names: dict[str, Any]) -> Any:
         holder = types.SimpleNamespace(__annotations__={"hint": annotation})
         namespace = getattr(inspect.getmodule(self._source), "__dict__", {})
         return typing.get_type_hints(holder, getattr(self._source, "__globals__", namespace), names, True)["hint"]
-
-    @functools.cached_property
-    def _returns(self) -> pydantic.TypeAdapter[Any] | None:
-        try:
-            annotation = self.return_type
-            is_stream = inspect.isgeneratorfunction(self._source) or inspect.isasyncgenfunction(self._source)
-            return None if is_stream or annotation in (str, dict, Any) else pydantic.TypeAdapter(annotation)
-        except Exception:
-            return None
 
     def _resolve(self, parameter: inspect.Parameter) -> inspect.Parameter:
         annotation = Any if parameter.annotation is parameter.empty else parameter.annotation

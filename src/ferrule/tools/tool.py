@@ -33,6 +33,7 @@ from ferrule.tools.labels import UNLABELLED, Label, ResultLabels, Roles
 
 if TYPE_CHECKING:
     from ferrule.tools.companion import Companion
+    from ferrule.tools.reviving import Reviver
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -224,7 +225,14 @@ class Tool(Generic[P, R]):
 
     def revive(self, value: Any) -> Any:
         """A stored result as the function's return type, where it still fits that."""
-        return self.signature.revive(value)
+        is_plain = value is None or self.result_type in (str, dict, Any)
+        return value if is_plain else self._reviver(value)
+
+    @functools.cached_property
+    def _reviver(self) -> Reviver:
+        from ferrule.tools.reviving import Reviver
+
+        return Reviver.of(self.result_type)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)

@@ -21,6 +21,7 @@ from ferrule.names import wire_name
 from ferrule.runtime import Outcome, result_reader
 from ferrule.runtime.catalog import READER, tools_behind
 from ferrule.runtime.composite import Composite
+from ferrule.runtime.journal import NEWS
 from ferrule.store import Event
 from ferrule.text import Json, call_text, one_line, written
 from ferrule.tools import Tool
@@ -54,6 +55,8 @@ async def trajectory_of(
             raise Unfit("no prompt", "The caller's own loop made its calls, or a guardrail withheld its prompt.")
         if (status := ending_of(events).get("status", "running")) != "done":
             raise Unfit("unfinished", f"Its run is {status}.")
+        if any(event.kind == "correction" and event.key == str(NEWS) for event in events):
+            raise Unfit("unfinished", "It follows a write whose outcome was learnt only afterwards.")
         trace = Trace([events], tools)
         calls = [call for call in trace.calls if call.name != ANSWER_TOOL]
         _require_sound(calls, is_made_up)

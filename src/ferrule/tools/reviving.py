@@ -1,0 +1,103 @@
+"""From stored JSON back to the value that it was written from."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jiter
+import pydantic
+import pydantic_core
+
+from ferrule.text import Json
+from ferrule.tools.core_schemas import fields_in, rewritten
+
+_UNREAD: Any = object()
+
+
+class Reviver:
+    """A type's validators have run once already. One that adds tax must not add it again.
+
+    Args:
+        schema: Gives the type's core schema, when that is first needed.
+    """
+
+    def __init__(self, schema: Callable[[], Any]) -> None:
+        self._schema = schema
+
+    @classmethod
+    def of(cls, kind: Any) -> Reviver:
+        return cls(lambda: pydantic.TypeAdapter(kind).core_schema)
+
+    def accepts(self, value: Any) -> bool:
+        """Whether a value is of the type, and passes its validators."""
+        with contextlib.suppress(Exception):
+            stored = as_stored(value)
+            return bool(_read(self._checking, jiter.to_json(stored))[0] is not _UNREAD and self(stored) == value)
+        return False
+
+    def __call__(self, stored: Any) -> Any:
+        """`stored` itself, if the type cannot give it back unchanged."""
+        text = jiter.to_json(stored)
+        checked, as_checked = _read(self._checking, text)
+        if as_checked == stored:
+            return checked
+        bare, as_bare = _read(self._trusting, text)
+        if not _agree(as_bare, stored):
+            return stored
+        return checked if as_checked == as_bare else bare
+
+    @functools.cached_property
+    def _checking(self) -> pydantic_core.SchemaValidator | None:
+        return self._validator(lambda node, _: node)
+
+    @functools.cached_property
+    def _trusting(self) -> pydantic_core.SchemaValidator | None:
+        return self._validator(_without_own_code)
+
+    def _validator(self, change: Callable[[Any, Json], Any]) -> pydantic_core.SchemaValidator | None:
+        with contextlib.suppress(Exception):  # pydantic does not know the type.
+            return pydantic_core.SchemaValidator(rewritten(self._schema(), change, {}), _use_prebuilt=False)
+        return None
+
+
+def as_stored(value: Any) -> Any:
+    return jiter.from_json(pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="strings"))
+
+
+def _read(validator: pydantic_core.SchemaValidator | None, text: bytes) -> tuple[Any, Any]:
+    """A value, and what that would be stored as."""
+    with contextlib.suppress(Exception):
+        if validator:
+            return (value := validator.validate_json(text)), as_stored(value)
+    return _UNREAD, _UNREAD
+
+
+def _without_own_code(node: Any, _: Json) -> Any:
+    """It reads each field under the name that it was written with, and runs no validator but pydantic's."""
+    for name, field in fields_in(node):
+        field["validation_alias"] = field.get("serialization_alias", name)
+        field.pop("init", None)
+    if node["type"] in ("model", "dataclass"):
+        node.pop("custom_init", None)
+        if not getattr(node["cls"], "__private_attributes__", None):  # Or they would be missing.
+            node.pop("post_init", None)
+    if node["type"] in ("function-before", "function-after", "function-wrap"):
+        function = node["function"]["function"]
+        module = getattr(getattr(function, "func", function), "__module__", None) or ""
+        if not (isinstance(function, type) or module.startswith("pydantic")):
+            return node["schema"]
+    return node
+
+
+def _agree(one: Any, other: Any) -> bool:
+    """A class may have gained or lost a field since, and a set has no order."""
+    if one == other:
+        return True
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return all(map(_agree, one, other)) or sorted(one, key=repr) == sorted(other, key=repr)
+    return False
