@@ -166,5 +166,5 @@ class Batch:
                 self._read_gate = Gate(pending=name)
         elif call.is_write and ask and ask.is_refused:
             self._gate = gate._replace(denied=gate.denied or name)
-        elif call.is_write and (outcome.looks_failed or not (outcome.status == "ok" or outcome.repeats)):
+        elif call.is_write and outcome.has_failed:
             self._gate = gate._replace(failed=gate.failed or name)

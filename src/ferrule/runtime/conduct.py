@@ -62,10 +62,8 @@ def _left_undone(call: Call, tool: Composite) -> bool:
         for key, result in (journal.results.items() if call.is_write else ())
         if key.rpartition("/")[0] == call.key and ("effect" in result or result["tool"] in writers)
     }
-    return any(write.happened is None for write in journal.writes_within(call.key)) or any(
-        result.get("looks_failed") or not (result["status"] == "ok" or result.get("repeats"))
-        for result in latest.values()
-    )
+    is_in_doubt = any(write.happened is None for write in journal.writes_within(call.key))
+    return is_in_doubt or any(Outcome.load(result).has_failed for result in latest.values())
 
 
 def verdicts_within(journal: Journal, key: str) -> Iterator[tuple[str, Json]]:
@@ -80,8 +78,7 @@ def verdicts_within(journal: Journal, key: str) -> Iterator[tuple[str, Json]]:
 
 def went_otherwise(journal: Journal, outcome: Outcome) -> bool:
     """Whether a call was changed, or was a write that did not succeed. Words that came with it cannot know that."""
-    has_failed = outcome.looks_failed or not (outcome.status == "ok" or outcome.repeats)
-    return (has_failed and "effect" in outcome.details) or journal.was_edited(outcome.key)
+    return (outcome.has_failed and "effect" in outcome.details) or journal.was_edited(outcome.key)
 
 
 def remarks_on_writes(call: Call) -> list[str]:

@@ -73,6 +73,11 @@ class Outcome:
         return self.requests[0] if self.requests else None
 
     @property
+    def has_failed(self) -> bool:
+        """What comes after it cannot rely on its effect."""
+        return self.looks_failed or not (self.status == "ok" or self.repeats)
+
+    @property
     def message(self) -> str:
         """An error's message, or else the whole text."""
         try:
