@@ -135,6 +135,20 @@ async def test_pruning_lets_go_of_the_runs_that_it_keeps_as_it_goes(bank, monkey
     assert len((await records.prune(store, 0, by="ana")).kept) == 202
 
 
+async def test_a_run_that_another_pruning_deleted_meanwhile_is_passed_over(bank, monkeypatch):
+    async def too_late(run_id):
+        monkeypatch.setattr(store, "lease", lease)
+        assert (await records.prune(store, 0, by="bo")).deleted == [run_id]
+        return await lease(run_id)
+
+    runtime = Runtime(bank.tools)
+    await runtime.execute([call("balance")])
+    store, lease = runtime.store, runtime.store.lease
+    monkeypatch.setattr(store, "lease", too_late)
+    assert await records.prune(store, 0, by="ana") == records.Pruned()
+    assert (await records.verify(store)).problems == []
+
+
 def test_costs_add_up_in_every_grouping_and_an_unknown_price_is_not_zero():
     def reply(model, *parts):
         return Reply(list(parts), usage=Usage(1_000_000, 0), model=model, provider="openai-chat@api.openai.com")

@@ -73,7 +73,7 @@ async def prune(store: Store, older_than: float, *, by: str, dry_run: bool = Fal
                 needed.add(journal.start.get("after", ""))
                 if is_old and reason and not journal.start.get("is_pruning"):
                     report.kept[summary.run_id] = reason
-            else:
+            elif journal.start:  # Or another pruning has deleted it since it was listed.
                 doomed[str(summary.number)] = summary.run_id
                 nonces.append(journal.start["nonce"])
             if len(releases) >= _AT_ONCE:  # Those that stay count too, or they could not go on until the end.
