@@ -113,16 +113,16 @@ def verify(file: Path, drafts: tuple[Path, ...], instructions: str | None, **opt
 @click.option("--against", type=FILE, help="Drop what is worded like one of these evaluation cases.")
 @click.option("--seed", type=int, default=0, help="For the choice of what is held out.")
 @json_option
-def split(files: tuple[Path, ...], out: Path, held_out: float, as_json: bool, **options: Any) -> None:
+def split(files: tuple[Path, ...], out: Path, held_out: float, against: Path | None, seed: int, as_json: bool) -> None:
     """Remove duplicates, and write train.jsonl, held-out.jsonl and cases.jsonl, the latter for `ferrule eval`."""
-    parts = ferrule.train.split(files, held_out, **options)
+    parts = ferrule.train.split(files, held_out, seed=seed, against=against)
     texts = {
         out / "train.jsonl": [each.dump() + "\n" for each in parts.train],
         out / "held-out.jsonl": [each.dump() + "\n" for each in parts.held_out],
         out / "cases.jsonl": [dump_case(case, as_yaml=False) for case in parts.cases],
     }
     for path in texts:
-        _require_other(path, files)
+        _require_other(path, [*files, against] if against else files)
     for path, lines in texts.items():
         write_text(path, "".join(lines))
     if as_json:
