@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterable
 
 from ferrule.select.keywords import terms
-from ferrule.text import UNSPACED, shorten
+from ferrule.text import shorten
 
 _SENTENCE_END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[A-Z])[.!?](?=\s+(?![a-z])|$)|[\u3002\uff01\uff1f]|(?=\n *[\n*-])"
 )
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _MOST_LISTED = 6
 
 
@@ -38,14 +36,7 @@ def first_sentence(text: str) -> str:
 
 def content_words(text: str) -> frozenset[str]:
     """The stems that say something. In scripts without spaces, pairs of characters stand for words."""
-    found = stems(text) - FILLER
-    if text.isascii():
-        return found
-    return frozenset(part for term in found for part in _pairs_if_unspaced(term))
-
-
-def _pairs_if_unspaced(term: str) -> Iterable[str]:
-    return map("".join, itertools.pairwise(term)) if len(term) > 1 and _UNSPACED.search(term) else [term]
+    return stems(text) - FILLER
 
 
 def quoted(text: str) -> str:
