@@ -59,17 +59,16 @@ def is_telling(word: str) -> bool:
 
 def terms(text: str) -> list[str]:
     """The stems of all of a text's words."""
-    return [_stem(word.casefold()) for word in words(text)]
+    return [stem(word.casefold()) for word in words(text)]
 
 
 @functools.lru_cache(1 << 15)
-def _stem(word: str) -> str:
-    stem: str = Stemmer.Stemmer("english", 0).stemWord(word)  # A stemmer cannot be shared between threads.
-    return stem
+def stem(word: str) -> str:
+    return str(Stemmer.Stemmer("english", 0).stemWord(word))  # A stemmer cannot be shared between threads.
 
 
 def _keys(text: str) -> list[str]:
-    return [_stem(word[:64]) for word in telling_words(text)]
+    return [stem(word[:64]) for word in telling_words(text)]
 
 
 class KeywordIndex:

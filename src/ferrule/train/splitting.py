@@ -9,19 +9,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import Stemmer
-
 from ferrule.errors import UsageError
 from ferrule.evals.cases import Call, Case, Due
 from ferrule.evals.evaluation import Cases, read_cases
 from ferrule.evals.recordings import as_patterns
 from ferrule.evals.trace import HELPERS, MALFORMED
 from ferrule.models.local.inventions import is_prose, words_of
+from ferrule.select.keywords import stem
 from ferrule.text import UNSPACED, digest
 from ferrule.train.trajectories import Data, Dropped, Trajectory, read_data
 from ferrule.train.verification import case_for
 
-_STEMMER = Stemmer.Stemmer("english")
 _UNSPACED = re.compile(f"([{UNSPACED}])")
 _FEWEST_WORDS = 6
 """In a shorter request, one other word makes it another request."""
@@ -127,7 +125,7 @@ def _words(value: Any) -> list[str]:
 
 def _wordings(words: list[str]) -> Iterator[Hashable]:
     """Two texts share one if their words, in any order and form, differ in at most one."""
-    marks = {int(digest(stem.encode()), 16) for stem in _STEMMER.stemWords(words)}
+    marks = {int(digest(stem(word).encode()), 16) for word in words}
     yield (whole := sum(marks))
     if len(marks) >= _FEWEST_WORDS:
         yield from (whole - mark for mark in marks)
