@@ -7,13 +7,13 @@ import copy
 import dataclasses
 import datetime
 import json
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
 from ferrule.errors import UsageError
 from ferrule.invisible import visible
 from ferrule.runtime.outcome import Outcome
+from ferrule.runtime.run import new_run_id
 from ferrule.runtime.runtime import Runtime
 from ferrule.text import Json, one_line
 from ferrule.tools import Tool
@@ -63,7 +63,7 @@ class Caller:
             batch = dict(requests[start : start + size])
             outcomes = runtime.execute_sync(
                 list(batch.values()),
-                run_id=run_id or new_run_id(),
+                run_id=f"toolformer-{run_id or new_run_id()}",
                 tags=["toolformer"],
                 deps=date if runtime is self._own else None,
             )
@@ -71,10 +71,6 @@ class Caller:
                 runtime.deny_sync(request.id, by="toolformer", reason="Nobody waits for this call.")
             ended += (_ended(Call(name, each), it, self._secrets) for each, it in zip(batch, outcomes, strict=True))
         return ended
-
-
-def new_run_id() -> str:
-    return f"toolformer-{uuid.uuid4().hex}"
 
 
 def _arguments(tool: Tool[..., Any], written: str) -> str:

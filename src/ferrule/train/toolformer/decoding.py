@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ferrule.errors import UsageError
+from ferrule.runtime.run import new_run_id
 from ferrule.runtime.runtime import Runtime
 from ferrule.tools import Tool
 from ferrule.train.settings import require_extra
-from ferrule.train.toolformer.calling import Caller, new_run_id
+from ferrule.train.toolformer.calling import Caller
 from ferrule.train.toolformer.notation import ARROW, CLOSE, Call, bracketed, with_calls
 from ferrule.train.toolformer.skills import MAX_INPUT_TOKENS, Skill
 
