@@ -51,8 +51,7 @@ class Fingerprinter:
             return [value.__qualname__, self._code(value), self._describe(_bound_values(value), depth)]
         if not hasattr(value, "__dict__"):
             return _ADDRESS.sub("", repr(value))
-        attributes = getattr(value, "__dict__", {}) if depth else {}
-        return [self._describe(type(value), depth), self._describe(attributes, depth - 1)]
+        return [self._describe(type(value), depth), self._describe(vars(value) if depth else {}, depth - 1)]
 
     def _code(self, function: Any) -> str:
         with contextlib.suppress(TypeError, OSError):

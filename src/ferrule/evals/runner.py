@@ -129,7 +129,7 @@ async def run_jobs(
 
 def _read_finished(path: Path) -> dict[str, CaseResult]:
     reader, finished = pydantic.TypeAdapter(tuple[str, CaseResult]), []
-    for line in path.read_bytes().splitlines() if path.exists() else ():
+    for line in path.read_bytes().splitlines():
         with contextlib.suppress(ValueError):  # The process died in mid-line.
             finished.append(reader.validate_python(json.loads(line)))
     return dict(finished)

@@ -16,13 +16,11 @@ def with_mistake(trajectory: Trajectory, rng: random.Random) -> Trajectory:
     turns = [turn for turn in trajectory.turns if not turn.calls or turn.learn]
     at, use = next((at, use) for at, turn in enumerate(turns) for use in turn.calls if use.tool not in HELPERS)
     assert isinstance(use.arguments, dict)
-    slip = Use(tool=use.tool, arguments=rng.choice([*_slips(use.arguments, schemas[use.tool])]), code=_CODE)
+    wrong = rng.choice([*_slips(use.arguments, schemas[use.tool])])
+    slip = Use(tool=use.tool, arguments=wrong, code="invalid_arguments")
     return trajectory.model_copy(
         update={"turns": [*turns[:at], Turn(calls=[slip], by="ferrule", learn=False), *turns[at:]]}
     )
-
-
-_CODE = "invalid_arguments"
 
 
 def _slips(arguments: Json, schema: Json) -> Iterator[Json]:
