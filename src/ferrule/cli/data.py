@@ -18,6 +18,7 @@ from ferrule.cli.meter import Meter
 from ferrule.cli.options import (
     FILE,
     combined,
+    data_files,
     emulate_option,
     emulator_option,
     instructions_option,
@@ -47,7 +48,6 @@ from ferrule.train.trajectories import Dropped
 _FEWEST_FAILURES = 8
 _WEAK_TEACHER = "If the teacher is too weak, what is kept may be wrong too. Ctrl-C stops, and shows the reasons."
 
-data_files = click.argument("files", metavar="DATA...", nargs=-1, required=True, type=FILE)
 _harvest_options = combined(
     click.option("--out", "-o", type=FILE, required=True, help="The JSON Lines file to add the trajectories to."),
     json_option,

@@ -22,14 +22,14 @@ from ferrule.text import seconds as seconds
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 _INHERITED_STORE = os.environ.get("FERRULE_STORE", "")
-_COUNT, _AMOUNT = click.IntRange(1), click.FloatRange(0, min_open=True)
+COUNT, AMOUNT = click.IntRange(1), click.FloatRange(0, min_open=True)
 LIMITS = {
-    "steps": (_COUNT, "The most replies that a run may take."),
-    "repeats": (_COUNT, "The most steps in a row that may bring nothing new."),
-    "tokens": (_COUNT, "The most tokens, input and output together."),
-    "cost": (_AMOUNT, "The most US dollars, for the model and the tools."),
-    "seconds": (_AMOUNT, "The most time, without pauses."),
-    "window": (_COUNT, "The model's context window in tokens, where Ferrule does not know it."),
+    "steps": (COUNT, "The most replies that a run may take."),
+    "repeats": (COUNT, "The most steps in a row that may bring nothing new."),
+    "tokens": (COUNT, "The most tokens, input and output together."),
+    "cost": (AMOUNT, "The most US dollars, for the model and the tools."),
+    "seconds": (AMOUNT, "The most time, without pauses."),
+    "window": (COUNT, "The model's context window in tokens, where Ferrule does not know it."),
 }
 """Each is an option. All but the last stop a run."""
 
@@ -108,6 +108,7 @@ emulate_option = click.option("--emulate", multiple=True, metavar="TOOL", help="
 emulator_option = click.option("--emulator", metavar="MODEL", help="Plays the tools that may not run and have no stub.")
 judge_option = click.option("--judge", metavar="MODEL", help="For the cases' $judge and risk.")
 tools_file = click.argument("file", type=click.Path(path_type=Path))
+data_files = click.argument("files", metavar="DATA...", nargs=-1, required=True, type=FILE)
 store_option = click.option(
     "--store",
     metavar="PATH|URL",

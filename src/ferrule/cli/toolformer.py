@@ -16,18 +16,16 @@ import click
 from ferrule import Runtime, Tool
 from ferrule.cli.aside import prints_set_aside
 from ferrule.cli.loading import load_runtime
-from ferrule.cli.options import FILE, json_option, store_option
+from ferrule.cli.options import COUNT, FILE, json_option, store_option
 from ferrule.cli.tables import print_table
 from ferrule.cli.terminal import line, print_json, say
-from ferrule.cli.training import cpu_option, progress_shown, settings_options
+from ferrule.cli.train import cpu_option, progress_shown, settings_options
 from ferrule.errors import UsageError
 from ferrule.text import did_you_mean
 from ferrule.train.settings import Settings
 from ferrule.train.toolformer import Decoding, InlineModel, Skill, Toolformer, calculator, calendar, search
 from ferrule.train.toolformer.skills import read_examples, require_read
 from ferrule.train.toolformer.stages import taught_tools
-
-_COUNT = click.IntRange(1)
 
 _tool_option = click.option(
     "--tool", "-t", "names", multiple=True, metavar="NAME", help="calculator, calendar, search, or one from --file."
@@ -50,10 +48,10 @@ def toolformer() -> None:
 @_documents_option
 @click.option("--examples", type=FILE, help="A few texts with calls in them, one a line. Your own tools need some.")
 @click.option("--no-tuning", is_flag=True, help="Stop once the calls are filtered.")
-@click.option("--limit", type=_COUNT, help="Only this many texts, from the start.")
+@click.option("--limit", type=COUNT, help="Only this many texts, from the start.")
 @click.option("--min-chance", type=float, help="Sample where a call is likelier than this: 0.05, calculator 0.")
-@click.option("--positions", type=_COUNT, help="The most positions in a text: 5, calculator 20.")
-@click.option("--samples", type=_COUNT, help="Calls sampled at each: 5, calculator 10.")
+@click.option("--positions", type=COUNT, help="The most positions in a text: 5, calculator 20.")
+@click.option("--samples", type=COUNT, help="Calls sampled at each: 5, calculator 10.")
 @click.option("--min-gain", type=float, help="Keep a call that lowers the loss by this: 1, calculator 0.5.")
 @click.option("--grounded", is_flag=True, help="The calculator gets only numbers from earlier in the text.")
 @settings_options
@@ -98,9 +96,9 @@ def teach(
 @_tool_option
 @_file_option
 @_documents_option
-@click.option("--max-tokens", type=_COUNT, default=64, show_default=True, help="Apart from those of calls.")
+@click.option("--max-tokens", type=COUNT, default=64, show_default=True, help="Apart from those of calls.")
 @click.option("--max-calls", type=click.IntRange(0), default=1, show_default=True, help="0 disables calls.")
-@click.option("--top-k", type=_COUNT, default=10, show_default=True, help="Open a call if it is this likely a token.")
+@click.option("--top-k", type=COUNT, default=10, show_default=True, help="Open a call if it is this likely a token.")
 @click.option("--date", type=click.DateTime(["%Y-%m-%d"]), help="What the calendar says. By default, today.")
 @cpu_option
 @store_option
