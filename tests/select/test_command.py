@@ -8,15 +8,11 @@ import pytest
 from ferrule.errors import UsageError
 from ferrule.tools.definitions import load_definitions
 from tests.cli.commands import ESCAPES, TOOLS, as_json, ferrule
+from tests.cli.conftest import project  # noqa: F401
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 ABOUT = {"name": "weather", "description": "The forecast."}
 PLAIN = ABOUT | {"parameters": SCHEMA}
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def written(text, name="tools.json"):
@@ -61,7 +57,6 @@ def test_a_fault_is_named_with_its_line(text, message):
 
 
 def test_a_python_file_is_searched():
-    written(TOOLS, "tools.py")
     done = ferrule("tools", "search", "tools.py", "an", "amount")
     assert [line.split()[1] for line in done.stdout.splitlines()] == ["Tool", "pay"]
     assert "3 tools by keywords alone" in done.stderr
