@@ -149,6 +149,19 @@ async def test_a_run_that_another_pruning_deleted_meanwhile_is_passed_over(bank,
     assert (await records.verify(store)).problems == []
 
 
+async def test_a_pruning_during_a_check_is_not_taken_for_tampering(bank, monkeypatch):
+    async def too_late(*where):
+        monkeypatch.setattr(store, "events", events)
+        assert (await records.prune(store, 0, by="bo")).deleted
+        return await events(*where)
+
+    runtime = Runtime(bank.tools)
+    await runtime.execute([call("balance")])
+    store, events = runtime.store, runtime.store.events
+    monkeypatch.setattr(store, "events", too_late)
+    assert (await records.verify(store)).problems == []
+
+
 def test_costs_add_up_in_every_grouping_and_an_unknown_price_is_not_zero():
     def reply(model, *parts):
         return Reply(list(parts), usage=Usage(1_000_000, 0), model=model, provider="openai-chat@api.openai.com")

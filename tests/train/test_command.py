@@ -39,11 +39,13 @@ def test_a_tool_that_the_data_do_not_teach_is_named(tmp_path):
     assert "is taught for contact, send." in ferrule("data", "split", "-o", "set", "data.jsonl").stderr
 
 
-def test_a_split_does_not_replace_the_cases_that_it_is_held_against(tmp_path):
+def test_a_split_does_not_replace_the_users_own_cases(tmp_path):
     (tmp_path / "data.jsonl").write_text(shop.verified(shop.LOOKUP)[0].dump())
     (tmp_path / "cases.jsonl").write_text('{"prompt": "Mine."}')
     refused = ferrule("data", "split", "data.jsonl", "-o", ".", "--against", "cases.jsonl", code=1)
-    assert "being read" in refused.stderr and lines_of(tmp_path / "cases.jsonl") == [{"prompt": "Mine."}]
+    assert "being read" in refused.stderr
+    assert "earlier split" in ferrule("data", "split", "data.jsonl", "-o", ".", code=1).stderr
+    assert lines_of(tmp_path / "cases.jsonl") == [{"prompt": "Mine."}]
 
 
 def test_from_the_journal(tmp_path):

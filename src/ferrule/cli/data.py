@@ -123,6 +123,8 @@ def split(files: tuple[Path, ...], out: Path, held_out: float, against: Path | N
     }
     for path in texts:
         _require_other(path, [*files, against] if against else files)
+    if (there := [path for path in texts if path.exists()]) and len(there) < len(texts):
+        raise UsageError(f"{there[0]} is not from an earlier split, and would be replaced. Write to another folder.")
     for path, lines in texts.items():
         write_text(path, "".join(lines))
     if as_json:

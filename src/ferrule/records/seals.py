@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,10 +12,11 @@ import jiter
 
 from ferrule.bridge import sync
 from ferrule.errors import TamperedError
-from ferrule.records.scan import all_runs
+from ferrule.records.scan import all_runs, histories
 from ferrule.runtime.journal import ANYONE
 from ferrule.store import Event, Store
 from ferrule.store.events import seal
+from ferrule.text import Json
 
 
 async def export(store: Store, write: Callable[[str], object], *, user: str | None = ANYONE, since: float = 0) -> int:
@@ -42,7 +44,7 @@ async def verify(store: Store, exported: Iterable[str] | None = None) -> Verdict
     """Whoever can write the store can also make new seals. An earlier export, kept elsewhere, shows even that."""
     problems: list[str] = []
     anchors = {} if exported is None else _read_export(exported, problems)
-    numbers, pruned_numbers, pruned_nonces = set(), set[int](), set[str]()
+    began, numbers, gone, prunings = time.time(), set(), set(), list[Json]()
     async for summary in all_runs(store):
         numbers.add(summary.number)
         try:
@@ -51,20 +53,28 @@ async def verify(store: Store, exported: Iterable[str] | None = None) -> Verdict
             problems.append(str(error))
             anchors.pop(summary.run_id, None)
             continue
-        if not events or events[0].data["user"] != summary.user:
+        if not events:
+            gone.add(summary.number)
+        elif events[0].data["user"] != summary.user:
             problems.append(f"The listing of run {summary.run_id!r} does not match its events.")
         if (anchor := anchors.get(summary.run_id)) and anchor.seal in (event.seal for event in events):
             del anchors[summary.run_id]
-        for event in events:
-            if event.kind == "note" and "pruned" in event.data:
-                pruned_numbers.update(map(int, event.data["pruned"]))
-                pruned_nonces.update(event.data["nonces"])  # Not ids, which can be used again.
-    if missing := sorted(set(range(1, max(numbers, default=0))) - numbers - pruned_numbers):
+        prunings += _prunings(events)
+    # One may have been at work meanwhile.
+    async for events in histories(store, run_id=None, user=ANYONE, since=began, on_damage=lambda *_: None):
+        prunings += _prunings(events)
+    pruned_numbers = {int(number) for each in prunings for number in each["pruned"]}
+    pruned_nonces = {nonce for each in prunings for nonce in each["nonces"]}  # Not ids, which can be used again.
+    if missing := sorted((set(range(1, max(numbers, default=0))) - numbers | gone) - pruned_numbers):
         problems.append(f"Runs were deleted other than by pruning: numbers {', '.join(map(str, missing[:20]))}.")
     lost = [run_id for run_id, anchor in anchors.items() if anchor.nonce not in pruned_nonces]
     return Verdict(
         problems + [f"The store does not hold run {run_id!r} as the export has it." for run_id in lost], len(numbers)
     )
+
+
+def _prunings(events: Iterable[Event]) -> list[Json]:
+    return [event.data for event in events if event.kind == "note" and "pruned" in event.data]
 
 
 class _Anchor(NamedTuple):
