@@ -272,3 +272,21 @@ def test_a_plan_does_not_stream_what_a_guardrail_may_refuse():
     guardrail = Guardrail(result=lambda name, text: "4111" not in text)
     agent = Agent(ScriptedModel(call("run_python", code="print(4110 + 1)"), "No."), [python_tool()], policy=guardrail)
     assert not [event for event in agent.stream_sync("Go.") if isinstance(event, CallProgress)]
+
+
+def test_a_plan_does_not_write_a_mask_back(bank):
+    @tool(effect="read", secrets=["PASSWORD"])
+    def settings() -> str:
+        return "password=hunter2"
+
+    plan = python_tool([settings, bank.note])
+    runtime = Runtime([plan], secrets={"PASSWORD": "hunter2"})
+    assert runtime.execute_sync([call("run_python", code="note('[secret]')")])[0].status == "ok"
+    assert "would replace it" in runtime.execute_sync([call("run_python", code="note(settings())")])[0].content
+    assert bank.log == [("note", "[secret]")]
+
+
+@pytest.mark.parametrize(("value", "said"), [({"error": 0.02, "slope": 2}, "has 2"), ("row\n" * 1000, "was cut")])
+def test_a_plan_gets_a_reads_whole_value_or_an_error(value, said):
+    runtime = Runtime([python_tool([tool(giving(value), effect="read")])], limits=Limits(result_bytes=1000))
+    assert said in runtime.execute_sync([call("run_python", code="print('has', len(give()))")])[0].content

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import sys
@@ -176,6 +177,18 @@ def test_parallel_calls_cannot_overspend_together():
 def test_a_time_limit_stops_a_run():
     agent = Agent(ScriptedModel(call("hang")), [tool(hang, effect="read")], limits=Limits(seconds=0.05))
     assert agent.run_sync("Go.").reason == "seconds"
+
+
+def test_a_time_limit_lets_a_write_finish_and_starts_no_other():
+    done = []
+
+    @tool(effect="irreversible", approval="never")
+    async def move(amount: int):
+        await asyncio.sleep(1)
+        done.append(amount)
+
+    agent = Agent(ScriptedModel([call("move", amount=1), call("move", amount=2)]), [move], limits=Limits(seconds=1))
+    assert (agent.run_sync("Go.").reason, done, agent.runtime.unsettled_sync()) == ("seconds", [1], [])
 
 
 @pytest.mark.parametrize("finish", ["length", "refusal"])

@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel
 
 from ferrule import Context, Decision, Runtime, ToolError, tool
-from ferrule.errors import RunError
+from ferrule.errors import RunError, UsageError
 from ferrule.testing import call
 from tests.helpers import Bank, eventually, giving, hang, verdicts
 
@@ -247,3 +247,23 @@ def test_an_edited_write_in_doubt_is_not_repeated_as_the_model_wrote_it():
 def test_a_watcher_that_raises_does_not_disturb_a_write():
     runtime = Runtime([write(Bank().pay)])
     assert verdicts(runtime.execute_sync([call("charge", amount=1)], on_event=lambda event: 1 / 0)) == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [("aac", ["ok", "duplicate", "ok"]), ("ababc", ["ok", "ok", "duplicate", "duplicate", "skipped"])],
+)
+def test_no_write_counts_on_a_duplicate_that_others_have_overtaken(bank, texts, expected):
+    assert verdicts(Runtime(bank.tools).execute_sync([call("note", text=text) for text in texts])) == expected
+
+
+def test_a_new_message_makes_the_same_write_a_new_one(bank):
+    def ask(words, *calls):
+        return verdicts(runtime.execute_sync(calls or [call("note", text="a")], run_id="run", user_words=words))
+
+    runtime, unnamed = Runtime(bank.tools), {"name": "note", "arguments": {"text": "b"}}
+    assert ask("Note it.") + ask("Note it.") + ask("Again.") == ["ok", "duplicate", "ok"]
+    assert ask("Another.", unnamed) == ask("Another.", unnamed) == ["ok"]
+    with pytest.raises(UsageError, match="random id"):
+        ask("And again.", unnamed)
+    assert len(bank.log) == 3

@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field, PrivateAttr, SecretStr, field_serializer, field_validator
+from pydantic import BaseModel, Field, PrivateAttr, SecretStr, computed_field, field_serializer, field_validator
 
 from ferrule import Agent, Decision, Runtime, tool
 from ferrule.errors import OutputError
 from ferrule.testing import ScriptedModel, call
+
+NUMBERS = itertools.count(1)
 
 
 class Stamp(BaseModel):
@@ -25,7 +27,9 @@ class Stamp(BaseModel):
 class Charge(BaseModel):
     reference: uuid.UUID = Field(default_factory=uuid.uuid4)
     stamp: Stamp = Field(default_factory=Stamp)
-    key: str = Field(default_factory=lambda: os.environ["BANK_KEY"])
+    number: str = Field(default_factory=lambda: str(next(NUMBERS)))
+    day: datetime.date = Field(default_factory=datetime.datetime.now)
+    key: str = Field(default_factory=lambda: "from a vault")
     pin: SecretStr = Field(default_factory=lambda: SecretStr("a private pin"))
 
 
@@ -56,6 +60,10 @@ class Counted(BaseModel):
     def model_post_init(self, _):
         self._count = len(self.tags)
 
+    @computed_field
+    def seen(self) -> int:
+        return next(NUMBERS)
+
 
 class Share(BaseModel):
     part: float
@@ -65,8 +73,7 @@ class Share(BaseModel):
         return part * 100
 
 
-def test_every_stage_of_a_write_sees_the_same_made_up_defaults(monkeypatch):
-    monkeypatch.setenv("BANK_KEY", "from the environment")
+def test_every_stage_of_a_write_sees_the_same_made_up_defaults():
     seen = []
 
     def look(charges: list[Charge]):
@@ -85,10 +92,19 @@ def test_every_stage_of_a_write_sees_the_same_made_up_defaults(monkeypatch):
     Runtime(tools).undo_sync("run", by="ana")
     assert seen == [seen[0]] * 5 and seen[0][0] != seen[0][1]
     journal = repr(Runtime().events_sync("run"))
-    assert "from the environment" not in journal and "a private pin" not in journal
+    assert "from a vault" not in journal and "a private pin" not in journal
 
 
-def test_a_factory_runs_once_and_again_after_an_edit():
+def test_a_default_that_holds_a_credential_is_not_journaled(monkeypatch):
+    def pay(header: Annotated[str, Field(default_factory=lambda: f"{os.environ['BANK_KEY']} {uuid.uuid4()}")]): ...
+
+    monkeypatch.setenv("BANK_KEY", "from the environment")
+    runtime = Runtime([tool(pay, effect="reversible", undo=lambda: None)])
+    assert runtime.execute_sync([call("pay")], run_id="run")[0].status == "ok"
+    assert "from the environment" not in repr(runtime.events_sync("run"))
+
+
+def test_a_default_is_kept_for_a_retry_and_made_again_after_an_edit():
     numbers, seen = itertools.count(1), []
 
     @tool(effect="irreversible", idempotent=True, retries=1)

@@ -198,3 +198,11 @@ def test_the_schema_and_the_validator_accept_the_same_values(arguments):
     [outcome] = PLAIN.execute_sync([raw("plain", json.dumps(arguments))])
     runs_as_given = outcome.status == "ok" and "repairs" not in outcome.details
     assert runs_as_given == jsonschema_rs.is_valid(PLAIN.tools[0].parameters, arguments)
+
+
+@pytest.mark.parametrize("value", ["1", "[[[[1]]]]"])
+def test_a_part_of_a_schema_that_many_references_reach_is_explained_once(value):
+    levels = {str(at): {"allOf": [{"$ref": f"#/$defs/{at + 1}"}] * 2} for at in range(40)}
+    schema = {"properties": {"a": {"$ref": "#/$defs/0"}}, "$defs": levels | {"40": {"type": "string"}}}
+    [outcome] = Runtime([echo(schema)]).execute_sync([raw("f", f'{{"a": {value}}}')])
+    assert outcome.code == "invalid_arguments" and "expected string" in outcome.message

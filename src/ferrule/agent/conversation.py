@@ -93,7 +93,12 @@ class Conversations:
         run.journal.trail.inherit(past.trail)
         # Looked up afresh, since a run that is resumed may have gained siblings.
         parent = chain[0] if chain else await Journal.load(run.journal.store, start["after"])
-        run.inherited_writes = past.doubtful | await _writes_of_siblings(run.journal, parent.continuations)
+        untold = past.doubtful | await _writes_of_siblings(run.journal, parent.continuations)
+
+        async def find(identity: str) -> Write | None:
+            return untold.get(identity)
+
+        run.write_elsewhere = find
         if not past.doubtful:  # Those change as they are settled, so they are read afresh.
             self._recent[start["after_nonce"]] = past
             if len(self._recent) > _KEPT_CONVERSATIONS:

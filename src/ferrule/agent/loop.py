@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +24,7 @@ from ferrule.models.windows import is_too_long
 from ferrule.names import short_id
 from ferrule.runtime import Outcome
 from ferrule.runtime.batch import Batch
+from ferrule.runtime.brake import for_at_most
 from ferrule.runtime.conduct import went_otherwise
 from ferrule.runtime.run import Run
 from ferrule.runtime.tracing import traced_reply
@@ -83,13 +83,8 @@ class Loop:
         self._history.say(self._run.journal.opening)
         if (seconds := self._run.limits.seconds) is None:
             return await self._steps()
-        try:
-            async with asyncio.timeout(seconds) as deadline:
-                return await self._steps()
-        except TimeoutError:
-            if not deadline.expired():
-                raise
-        return self._end.at_limit("seconds", f"It took longer than {seconds:g} s.")
+        result = await for_at_most(seconds, self._steps())
+        return result or self._end.at_limit("seconds", f"It took longer than {seconds:g} s.")
 
     async def _steps(self) -> Result[Any]:
         run, end, journal = self._run, self._end, self._run.journal

@@ -37,7 +37,7 @@ class OutputType:
         except ToolDefinitionError as error:
             raise UsageError(f"output: {error}") from None
         self.kind, self._mode, self.retries, self.fallback = kind, mode, retries, fallback
-        self._reviver = Reviver.of(kind)
+        self._reviver = Reviver(kind)
         description = "Give the final answer. Call this once, by itself, when you have all that you need."
         self.spec = ToolSpec(ANSWER_TOOL, "The final answer.", self._checker.schema)
         self.tool = _AnswerTool(

@@ -165,7 +165,9 @@ def _as_plain_tool(composite: Composite) -> Tool[..., Any]:
     options: Any = {
         name: getattr(composite, name) for name in ("name", "description", "effect", "approval", "ends_run")
     }
-    return Tool.from_schema(parameters=composite.parameters, handler=lambda _: "Done.", repeatable=True, **options)
+    whole = Tool.from_schema(parameters=composite.parameters, handler=lambda _: "Done.", repeatable=True, **options)
+    whole.result_type = composite.result_type  # A plan's stub shows it.
+    return whole
 
 
 def _unreachable(*_: Any, **__: Any) -> NoReturn:

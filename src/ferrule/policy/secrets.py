@@ -17,6 +17,8 @@ MASK = "[secret]"
 class Scrubber:
     """Masks secrets, also as JSON, a URL, HTML, `repr` or base64 would write them."""
 
+    has_masked_result = False
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self.secrets = tuple(dict.fromkeys(filter(str.strip, secrets)))
         self._forms = sorted({form for secret in self.secrets for form in _forms(secret)}, key=len, reverse=True)

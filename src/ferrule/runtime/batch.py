@@ -166,5 +166,7 @@ class Batch:
                 self._read_gate = Gate(pending=name)
         elif call.is_write and ask and ask.is_refused:
             self._gate = gate._replace(denied=gate.denied or name)
+        elif "is_overtaken" in outcome.details and not outcome.looks_failed:
+            self._gate = gate._replace(overtaken=gate.overtaken or name)
         elif call.is_write and outcome.has_failed:
             self._gate = gate._replace(failed=gate.failed or name)

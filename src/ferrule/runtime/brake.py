@@ -22,7 +22,7 @@ class Brake(Generic[T]):
     is_pulled = False
 
     def __init__(self, work: Coroutine[Any, Any, T]) -> None:
-        self._writes = 0
+        self._writes, self._outer = 0, _brake.get()
         context = contextvars.copy_context()
         context.run(_brake.set, self)
         self.task = asyncio.create_task(work, context=context)
@@ -41,11 +41,24 @@ class Brake(Generic[T]):
             await asyncio.Event().wait()
         self._writes += 1
         try:
-            yield
+            async with self._outer._writing() if self._outer else _NO_BRAKE:
+                yield
         finally:
             self._writes -= 1
             if self.is_pulled and not self._writes:
                 self.task.cancel()
+
+
+async def for_at_most(seconds: float, work: Coroutine[Any, Any, T]) -> T | None:
+    """None if the time ran out."""
+    brake = Brake(work)
+    try:
+        if not (await asyncio.wait([brake.task], timeout=seconds))[0]:
+            await brake.pull()
+    finally:
+        if brake.task.cancel():  # The caller itself was cancelled.
+            await asyncio.wait([brake.task])
+    return None if brake.is_pulled and brake.task.cancelled() else brake.task.result()
 
 
 def uninterrupted() -> contextlib.AbstractAsyncContextManager[None]:
@@ -55,4 +68,7 @@ def uninterrupted() -> contextlib.AbstractAsyncContextManager[None]:
 
 def is_braking() -> bool:
     """Whether a cancel only means that the work goes on elsewhere."""
-    return (brake := _brake.get()) is not None and brake.is_pulled
+    brake = _brake.get()
+    while brake and not brake.is_pulled:
+        brake = brake._outer
+    return brake is not None

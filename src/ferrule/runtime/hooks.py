@@ -102,6 +102,7 @@ def _learn_secrets(run: Run, secrets: set[str]) -> None:
     scrubbers, known = run.setup.scrubbers, run.scrubber
     if not secrets.issubset(known.secrets):
         known = Scrubber([*known.secrets[-_SCRUBBED_SECRETS:], *secrets])
+        known.has_masked_result = run.scrubber.has_masked_result
     scrubbers[run.user] = known
     scrubbers.move_to_end(run.user)
     if len(scrubbers) > _SCRUBBED_USERS:

@@ -56,6 +56,8 @@ class Journal:
     tag = ""
     """What the handles of its results start with."""
     was_too_large = False
+    spoken_at = 0.0
+    """When `execute` was last given a new message of the user's."""
     kept_batches = 0
     """How many were left when those that are over were last forgotten."""
     prefix = ""
@@ -243,6 +245,7 @@ class Journal:
                     self.trail.add_message(data["prompt"], 0, is_untrusted="is_untrusted" in data)
             case "words":
                 self.words.add(data["text"])
+                self.spoken_at = self.spoken_at if data["is_untrusted"] else event.at
                 self.trail.add_message(data["text"], int(key), is_untrusted=data["is_untrusted"])
             case "foreign":
                 self.trail.add_definition(data["tool"])

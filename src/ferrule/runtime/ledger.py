@@ -43,6 +43,11 @@ class Ledger:
         self.deliveries: dict[str, Write | None] = {}
         """By the provider's call id and the arguments. None is one that happened, and has since been forgotten."""
 
+    @property
+    def latest(self) -> Event | None:
+        """The intent of the last write that happened, or may have."""
+        return next((write.intent for write in reversed(self.by_key.values()) if write.happened is not False), None)
+
     def start(self, journal: Journal, intent: Event) -> None:
         self.by_key[intent.key] = write = Write(journal, intent)
         if "undoes" not in intent.data:

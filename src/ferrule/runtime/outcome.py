@@ -56,7 +56,7 @@ class Outcome:
     repeats: str | None = field(default=None, repr=False)
     """For a duplicate, the identity of the write that it repeats."""
     details: Json = field(default_factory=dict, repr=False)
-    """Only for people: timing, attempts, repairs, a traceback."""
+    """The rest of its record, such as timing, attempts, repairs and a traceback."""
 
     def __post_init__(self) -> None:
         self.text = self.text or self.content
@@ -75,7 +75,7 @@ class Outcome:
     @property
     def has_failed(self) -> bool:
         """What comes after it cannot rely on its effect."""
-        return self.looks_failed or not (self.status == "ok" or self.repeats)
+        return self.looks_failed or "is_overtaken" in self.details or not (self.status == "ok" or self.repeats)
 
     @property
     def message(self) -> str:

@@ -22,6 +22,7 @@ from ferrule.runtime.progress import CallFinished
 from ferrule.runtime.provenance import checks_invention, index_seen, note_vouches, refuse_invented
 from ferrule.runtime.quotas import OverBudget
 from ferrule.runtime.repeats import refuse_repeat
+from ferrule.runtime.results import refuse_masked
 from ferrule.runtime.run import Call
 from ferrule.runtime.writes import recover
 from ferrule.text import encodable
@@ -33,6 +34,8 @@ class Gate(NamedTuple):
     pending: str | None = None
     failed: str | None = None
     denied: str | None = None
+    overtaken: str | None = None
+    """A duplicate, with other writes since its first run."""
 
 
 OPEN = Gate()
@@ -70,8 +73,12 @@ async def _decide(call: Call, gate: Gate) -> Outcome:
         refuse_invented(call)
     if needs_authorizing(call):
         await authorize(call)
-    if call.is_write and (repeat := await refuse_repeat(call)):
-        return repeat
+    if call.is_write:
+        if repeat := await refuse_repeat(call):
+            return repeat
+        if gate.overtaken:
+            raise _skipped(f"{gate.overtaken} before it was not run again, and it may depend on that")
+        refuse_masked(call)
     if may_need_consent(call) and (pending := await seek_consent(call)):
         return pending
     if gate.pending:

@@ -16,6 +16,11 @@ _DUPLICATE = ToolError(
     "duplicate",
     "Use the earlier result. If it really is to be done twice, the user has to ask again.",
 )
+_OVERTAKEN = ToolError(
+    f"{_DUPLICATE.message} Other writes have run since, and may have changed what it did.",
+    "duplicate",
+    "Do not count on its effect without checking. If it really is to be done twice, the user has to ask again.",
+)
 
 
 async def refuse_repeat(call: Call) -> Outcome | None:
@@ -23,9 +28,9 @@ async def refuse_repeat(call: Call) -> Outcome | None:
     write = ledger.deliveries.get(call.delivery)
     is_redelivered = call.delivery in ledger.deliveries and (write is None or write.happened is not False)
     if not is_redelivered:
-        write = ledger.like.get(call.identity) or run.inherited_writes.get(call.identity)
+        write = ledger.like.get(call.identity) or await run.write_elsewhere(call.identity)
     if write is None:
-        return _duplicate(call, None) if is_redelivered else None
+        return _duplicate(call, None, is_overtaken=True) if is_redelivered else None
     earlier = await recover(call, write)
     if write.happened is None:
         message = f"Not run: the same call was made earlier ({write.intent.key}), and may or may not have taken effect."
@@ -33,7 +38,8 @@ async def refuse_repeat(call: Call) -> Outcome | None:
     if not write.happened or not (is_redelivered or _is_unmeant(call, write)):
         return None
     write.is_news = False  # The write may be in an earlier run, whose journal will not see this result.
-    return _duplicate(call, earlier)
+    latest = (ledger.latest, write.journal.writes.latest)
+    return _duplicate(call, earlier, is_overtaken=any(other not in (None, write.intent) for other in latest))
 
 
 def _is_unmeant(call: Call, write: Write) -> bool:
@@ -41,15 +47,20 @@ def _is_unmeant(call: Call, write: Write) -> bool:
         return False
     if write.is_news:
         return True  # Even where repeats are meant.
-    return not call.tool.repeatable and time.time() - (write.settled or write.intent).at < call.run.repeat_seconds
+    if call.tool.repeatable or write.intent.at < call.run.journal.spoken_at:
+        return False
+    return time.time() - (write.settled or write.intent).at < call.run.repeat_seconds
 
 
-def _duplicate(call: Call, earlier: Outcome | None) -> Outcome:
+def _duplicate(call: Call, earlier: Outcome | None, *, is_overtaken: bool) -> Outcome:
+    refusal = _OVERTAKEN if is_overtaken else _DUPLICATE
     if earlier is None:
-        outcome = Outcome.failure(_DUPLICATE)
+        outcome = Outcome.failure(refusal)
     else:
-        outcome = Outcome.failure(_DUPLICATE, earlier_result=earlier.text)
+        outcome = Outcome.failure(refusal, earlier_result=earlier.text)
         outcome.source, outcome.is_secret = earlier.source, earlier.is_secret
         outcome.looks_failed = earlier.looks_failed
     outcome.repeats = call.identity
+    if is_overtaken:
+        outcome.details["is_overtaken"] = True
     return outcome

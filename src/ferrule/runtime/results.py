@@ -8,9 +8,11 @@ import re
 from collections.abc import Mapping, MappingView
 from typing import Any
 
+from ferrule.errors import ToolError
 from ferrule.media import File
 from ferrule.policy.rules import is_true
-from ferrule.policy.secrets import Scrubber
+from ferrule.policy.secrets import MASK, Scrubber
+from ferrule.runtime.composite import Composite
 from ferrule.runtime.cutting import cut
 from ferrule.runtime.hooks import log_fault
 from ferrule.runtime.outcome import Outcome
@@ -28,7 +30,7 @@ _ERROR_TEXT = re.compile(r'\s*(?:error\s*:|\{\s*"error"\s*:\s*(?!null|false|""|\
 def render(value: Any, max_bytes: int, survey: Survey | None = None) -> Outcome:
     """Never fails: that a value is not JSON does not make its call a failure."""
     if type(value) is str and value and not value.isspace():
-        return Outcome("ok", cut(encodable(value), max_bytes), value=value)
+        return _bounded(encodable(value), max_bytes, value)
     import pydantic_core
 
     survey = survey or Survey(value)
@@ -67,14 +69,21 @@ def render(value: Any, max_bytes: int, survey: Survey | None = None) -> Outcome:
             text = encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain))
     except Exception:
         return _unshown(value, "cannot be shown")
-    outcome = Outcome("ok", cut(text, max_bytes), value=value, files=tuple(files), is_json=True)
+    outcome = _bounded(text, max_bytes, value)
+    outcome.files, outcome.is_json = tuple(files), True
     for kind in survey.records:  # A function need not declare the classes that it returns.
         label_secret(outcome, labels_of_class(kind).secret)
     return outcome
 
 
+def _bounded(text: str, max_bytes: int, value: Any) -> Outcome:
+    kept = cut(text, max_bytes)
+    return Outcome("ok", kept, value=value, details={} if kept is text else {"is_partial": True})
+
+
 def _unshown(value: Any, why: str) -> Outcome:
-    return Outcome("ok", f"The call succeeded. It returned a {type(value).__name__}, which {why}.", value=value)
+    text = f"The call succeeded. It returned a {type(value).__name__}, which {why}."
+    return Outcome("ok", text, value=value, details={"is_partial": True})
 
 
 def scrub(outcome: Outcome, scrubber: Scrubber) -> Outcome:
@@ -87,9 +96,23 @@ def scrub(outcome: Outcome, scrubber: Scrubber) -> Outcome:
     if (text := scrubber(outcome.text)) != outcome.text or files != outcome.files:
         outcome.files, outcome.code = files, outcome.code and scrubber(outcome.code)
         outcome.rewrite(text)
+        outcome.details["is_masked"] = scrubber.has_masked_result = True
     if "traceback" in outcome.details:
         outcome.details["traceback"] = scrubber(outcome.details["traceback"])
     return outcome
+
+
+def refuse_masked(call: Call) -> None:
+    """A file that is read and written back must not get the mask in place of its password."""
+    run = call.run
+    if MASK not in call.source.arguments or isinstance(call.tool, Composite):
+        return
+    if run.scrubber.has_masked_result or any("is_masked" in result for result in run.journal.results.values()):
+        raise ToolError(
+            f"The arguments hold {MASK}, which stood for a credential and would replace it, so nothing ran.",
+            "not_allowed",
+            "Change only the parts that you can see, or tell the user.",
+        )
 
 
 def looks_like_error(value: Any) -> bool:

@@ -41,6 +41,10 @@ def new_run_id() -> str:
     return f"{int(time.time()):x}-{os.urandom(8).hex()}"
 
 
+def may_be_reused(call_id: str) -> bool:
+    return len(call_id) < 8 or _COUNTED_ID.fullmatch(call_id) is not None
+
+
 @dataclass(slots=True)
 class Setup:
     """What all runs of one runtime share."""
@@ -81,8 +85,6 @@ class Run:
     """How long a finished write counts as a repeat. A new message from the user starts a new run."""
     is_agent = False
     """Ferrule's own loop drives it, so no call is delivered twice, and one can wait for its budget to be raised."""
-    inherited_writes: Mapping[str, Write] = {}
-    """Those of earlier runs in the conversation whose outcome the model was never told."""
     outer: Run | None = None
     within: Mapping[str, str] = {}
     """The sub-agents and programs that it is inside, by the keys of their calls, the outermost first."""
@@ -100,6 +102,8 @@ class Run:
         self.setup, self.catalog, self.journal, self.user, self.limits = setup, catalog, journal, user, limits
         self.deps = setup.deps if deps is None else deps
         self.emit = emit
+        self.write_elsewhere: Callable[[str], Awaitable[Write | None]] = _nowhere
+        """Finds, by its identity, a write of another run whose outcome the model was never told."""
         self.reader = catalog.reader
         """The name of the tool that reads results by handle, if the model has one or will be given one."""
         self.spending = Spending(journal, limits)
@@ -116,7 +120,7 @@ class Run:
         setup = replace(self.setup, policy=catalog.policy)
         run = Run(setup, catalog, self.journal.within(key), self.user, limits, self.deps, self.emit)
         run.outer, run.within, run.tracer, run.is_agent = self, {**self.within, key: name}, self.tracer, self.is_agent
-        run.repeat_seconds, run.inherited_writes = self.repeat_seconds, self.inherited_writes
+        run.repeat_seconds, run.write_elsewhere = self.repeat_seconds, self.write_elsewhere
         run.spending.outer, run.spending.reserved = self.spending, self.spending.reserved
         if limits.concurrency == self.limits.concurrency:
             run.slots = self.slots
@@ -136,6 +140,10 @@ class Run:
         nonce = self.journal.root.start.get("nonce", "")
         idempotency_key = digest(f"{self.journal.run_id}/{nonce}/{key}".encode()) if key else ""
         return Context(self.user, self.journal.run_id, idempotency_key, self if is_builtin else self.deps, **more)
+
+
+async def _nowhere(identity: str) -> None:
+    return None
 
 
 class Call:
@@ -207,6 +215,6 @@ class Call:
     def delivery(self) -> str:
         """The same only for this very call handed over again. Empty if its id is one that a server may reuse."""
         source = self.source
-        if self.run.is_agent or len(source.id) < 8 or _COUNTED_ID.fullmatch(source.id):
+        if self.run.is_agent or may_be_reused(source.id):
             return ""
         return digest(f"{source.id}\0{source.name}\0{canonical_json(source.arguments)}".encode())

@@ -9,11 +9,12 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
-from ferrule.errors import RunError
+from ferrule.errors import RunError, UsageError
 from ferrule.models import ToolCall
 from ferrule.runtime.attempt import inside_tool
 from ferrule.runtime.journal import Journal, start_record
 from ferrule.runtime.leases import take_lease
+from ferrule.runtime.run import may_be_reused
 from ferrule.store import Store
 from ferrule.store.events import Release
 from ferrule.text import Json, canonical_json, encodable
@@ -93,13 +94,18 @@ def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
     """The step of this batch if it is the latest or is unfinished, or else a new one."""
     latest, first_id = next(reversed(journal.batches), -1), calls[0].id
 
+    def keys_of(step: int) -> list[str]:
+        return [f"{step}.{index}" for index in range(len(journal.batches[step]["calls"]))]
+
     def is_over(step: int) -> bool:
-        has_ended = all(f"{step}.{index}" in journal.results for index in range(len(journal.batches[step]["calls"])))
+        has_ended = all(key in journal.results for key in keys_of(step))
         return step != latest and has_ended and not journal.is_busy(f"step {step}")
 
     journal.writes.forget(time.time() - REPEAT_SECONDS)
     for step, batch in reversed(journal.batches.items()):
         if batch["calls"][0][0] == first_id and is_same_batch(batch, calls) and not is_over(step):
+            if journal.spoken_at and may_be_reused(first_id):
+                _refuse_if_ambiguous(journal, keys_of(step))
             return step
     if len(journal.batches) > 2 * journal.kept_batches:  # Not each time, since any number may wait for approval.
         for step in list(filter(is_over, journal.batches)):
@@ -107,6 +113,17 @@ def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
         journal.kept_batches = len(journal.batches)
     journal.record("batch", str(latest + 1), {"calls": [[call.id, call.name, call.arguments] for call in calls]})
     return latest + 1
+
+
+def _refuse_if_ambiguous(journal: Journal, keys: Sequence[str]) -> None:
+    """To answer from the record might drop a write that the user has just asked for, and to run might repeat one."""
+    found = (each for key in keys for each in (journal.writes.of_call.get(key), *journal.writes_within(key)))
+    writes, has_ended = list(filter(None, found)), all(key in journal.results for key in keys)
+    if has_ended and writes and all(write.happened and write.intent.at < journal.spoken_at for write in writes):
+        raise UsageError(
+            "These calls are the same as the run's last, which ended before the user's latest message. "
+            "Their ids do not show whether they are new, so nothing ran. Give each call a random id, such as a UUID."
+        )
 
 
 def record_words(journal: Journal, messages: Sequence[str]) -> None:

@@ -100,9 +100,12 @@ def _mismatch() -> ToolError:
 
 def _answer(outcome: Outcome) -> Answer:
     """From the text, which has been scrubbed and guarded, and is the same on a replay. The value is neither."""
-    if outcome.status != "ok" or outcome.looks_failed:  # Or `backup()` would be followed by `delete()` all the same.
+    # Or `backup()` would be followed by `delete()` all the same. What a read returns may be data about an error.
+    if outcome.status != "ok" or (outcome.looks_failed and "effect" in outcome.details):
         return Answer(error=f"{outcome.tool} failed: {outcome.text}")
+    if "is_partial" in outcome.details:
+        return Answer(error=f"{outcome.tool} succeeded, but its result was cut, or could not be written out.")
     try:
         return Answer(jiter.from_json(outcome.text.encode()) if outcome.is_json else outcome.text)
     except ValueError:
-        return Answer(error=f"{outcome.tool} succeeded, but its result was cut or rewritten, and is no longer JSON.")
+        return Answer(error=f"{outcome.tool} succeeded, but its result was rewritten, and is no longer JSON.")

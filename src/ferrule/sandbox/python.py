@@ -9,7 +9,7 @@ import math
 import os
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 from ferrule.errors import ToolError, UsageError
 from ferrule.runtime import Outcome
@@ -98,6 +98,13 @@ class PythonTool(Composite):
         )
         stubs = [stub for stub in self._stubs.values() if stub.wire_name not in hidden and not stub.tool.deprecated]
         return f"{text}\n\n{_PLANNING}\n\n{source_of(stubs)}" if stubs else text
+
+    def with_tools(self, change: Callable[[Tool[..., Any]], Tool[..., Any]]) -> Self:
+        other = super().with_tools(change)
+        other._stubs = stubs_of(other.inner)
+        if self.description == self.description_without(frozenset()):
+            other.description = other.description_without(frozenset())
+        return other
 
     async def conduct(self, call: Call) -> Outcome:
         code = encodable(call.arguments.values["code"])

@@ -16,7 +16,6 @@ from ferrule.text import Json
 from ferrule.tools.arguments import invalid
 from ferrule.tools.core_schemas import fields_in, rewritten
 from ferrule.tools.factories import steady
-from ferrule.tools.reviving import Reviver
 from ferrule.tools.shape import join_path
 
 # Unions may read the arguments this many times over, and this many bytes besides.
@@ -55,7 +54,9 @@ class Reader:
         self._refuse_unwritable(node, config)
         kind = node["type"]
         for name, field in fields_in(node):
-            self._steady_default(f"{node.get('model_name') or node.get('dataclass_name', '')}.{name}", field["schema"])
+            if (factory := field["schema"].get("default_factory")) not in (None, list, dict, set, tuple):
+                owner = node.get("model_name") or node.get("dataclass_name", "")
+                field["schema"]["default_factory"] = functools.partial(steady, f"{owner}.{name}", factory)
         if kind == "float":  # An integer of 400 digits would become infinity.
             node["allow_inf_nan"] = False
         if kind in _COLLECTIONS:
@@ -71,11 +72,6 @@ class Reader:
         if kind == "union":
             return self._replace_union(node)
         return node
-
-    def _steady_default(self, field: str, node: Any) -> None:
-        if (factory := node.get("default_factory")) not in (None, list, dict, set, tuple):
-            revive = Reviver(lambda: core_schema.definitions_schema(node["schema"], [*self._definitions.values()]))
-            node["default_factory"] = functools.partial(steady, field, factory, revive)
 
     def _replace_union(self, node: Any) -> Any:
         """pydantic reads a value in full for every member, which in a recursive type doubles with each level."""

@@ -18,18 +18,10 @@ _UNREAD: Any = object()
 
 
 class Reviver:
-    """A type's validators have run once already. One that adds tax must not add it again.
+    """A type's validators have run once already. One that adds tax must not add it again."""
 
-    Args:
-        schema: Gives the type's core schema, when that is first needed.
-    """
-
-    def __init__(self, schema: Callable[[], Any]) -> None:
-        self._schema = schema
-
-    @classmethod
-    def of(cls, kind: Any) -> Reviver:
-        return cls(lambda: pydantic.TypeAdapter(kind).core_schema)
+    def __init__(self, kind: Any) -> None:
+        self._kind = kind
 
     def accepts(self, value: Any) -> bool:
         """Whether a value is of the type, and passes its validators."""
@@ -59,12 +51,17 @@ class Reviver:
 
     def _validator(self, change: Callable[[Any, Json], Any]) -> pydantic_core.SchemaValidator | None:
         with contextlib.suppress(Exception):  # pydantic does not know the type.
-            return pydantic_core.SchemaValidator(rewritten(self._schema(), change, {}), _use_prebuilt=False)
+            schema = pydantic.TypeAdapter(self._kind).core_schema
+            return pydantic_core.SchemaValidator(rewritten(schema, change, {}), _use_prebuilt=False)
         return None
 
 
+reviver_of: Callable[[type], Reviver] = functools.lru_cache(256)(Reviver)
+
+
 def as_stored(value: Any) -> Any:
-    return jiter.from_json(pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="strings"))
+    """Without computed fields, which may change with the time."""
+    return jiter.from_json(pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="strings", round_trip=True))
 
 
 def _read(validator: pydantic_core.SchemaValidator | None, text: bytes) -> tuple[Any, Any]:

@@ -232,7 +232,7 @@ class Tool(Generic[P, R]):
     def _reviver(self) -> Reviver:
         from ferrule.tools.reviving import Reviver
 
-        return Reviver.of(self.result_type)
+        return Reviver(self.result_type)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)

@@ -22,7 +22,8 @@ Error: TypeAlias = jsonschema_rs.ValidationError
 
 _MISMATCHES = ("type", "enum", "const")
 _OWN_KEYWORDS = (*_MISMATCHES, "required", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties")
-_SAMPLE_WIDTH = 20
+_IN_PLACE = ("allOf", "anyOf", "oneOf", "then", "else")
+_SAMPLE_WIDTH, _MOST_VISITS = 20, 50_000
 _URI = "urn:ferrule:parameters"
 
 
@@ -47,31 +48,33 @@ class SchemaValidator:
 
     def problems(self, data: Any, *, skip_unknown_keys: bool) -> Iterator[str]:
         is_explained = skip_unknown_keys
-        with contextlib.suppress(ValueError):  # A part that validation never reaches may be faulty.
-            for path, error in self._errors("", data, ""):
+        with contextlib.suppress(ValueError, RecursionError):  # A part that validation never reaches may be faulty.
+            for path, error in self._errors("", data, "", set()):
                 if error.kind.name != "additionalProperties" or not skip_unknown_keys:
                     is_explained = True
                     yield f"{_place(error, path) or 'arguments'}: {_describe(error)}."
         if not is_explained:
             yield "arguments: they do not fit the schema."
 
-    def _errors(self, pointer: str, value: Any, path: str, seen: tuple[str, ...] = ()) -> Iterator[tuple[str, Error]]:
+    def _errors(self, pointer: str, value: Any, path: str, seen: set[tuple[str, str]]) -> Iterator[tuple[str, Error]]:
         """The library lists all errors at once, for every member of every union, so it is given only small values."""
         validator = self._part(pointer)
-        if pointer in seen or validator.is_valid(value):
+        if (pointer, path) in seen or validator.is_valid(value):
             return
-        if (sample := _sample(value)) == value:
+        seen.add((pointer, path))  # References may lead here by any number of ways.
+        node = resolve(self._schema, f"#{quote(pointer)}")
+        if (sample := _sample(value)) == value and self._visits(node, value, {}) < _MOST_VISITS:
             yield from ((path, cause) for error in validator.iter_errors(value) for cause in _causes(error))
             return
-        if not isinstance(node := resolve(self._schema, f"#{quote(pointer)}"), dict):
+        if not isinstance(node, dict):
             return
         own = {keyword: node[keyword] for keyword in _OWN_KEYWORDS if keyword in node}
         yield from ((path, error) for error in jsonschema_rs.iter_errors(own, value, offline=True))
         for part in self._parts_in_place(pointer, node, value, sample):
-            yield from self._errors(part, value, path, (*seen, pointer))
-        for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from self._errors(part, value, path, seen)
+        for step, member in _members(value):
             if inner := _part_for(node, step):
-                yield from self._errors(f"{pointer}/{inner}", member, join_path(path, step))
+                yield from self._errors(f"{pointer}/{inner}", member, join_path(path, step), seen)
 
     def _parts_in_place(self, pointer: str, node: Json, value: Any, sample: Any) -> Iterator[str]:
         """The schemas that apply to the value itself. Of a union that it fails, the member that it comes closest to."""
@@ -80,16 +83,35 @@ class SchemaValidator:
         yield from (f"{pointer}/allOf/{at}" for at in range(len(node.get("allOf", ()))))
         for union in ("anyOf", "oneOf"):
             members = [f"{pointer}/{union}/{at}" for at in range(len(node.get(union, ())))]
-            if members and not any(self._part(member).is_valid(value) for member in members):
+            is_quick = self._visits(node.get(union), sample, {}) < _MOST_VISITS
+            if members and is_quick and not any(self._part(member).is_valid(value) for member in members):
                 yield min(members, key=lambda member: _distance(self._part(member).iter_errors(sample), []))
         if "if" in node and (arm := "then" if self._part(f"{pointer}/if").is_valid(value) else "else") in node:
             yield f"{pointer}/{arm}"
+
+    def _visits(self, node: Any, value: Any, known: dict[tuple[int, int], float]) -> float:
+        """How many checks it takes to list all errors. Each level of references may double that."""
+        if not isinstance(node, dict):
+            return sum(self._visits(each, value, known) for each in node) if isinstance(node, list) else 0
+        if (key := (id(node), id(value))) not in known:
+            known[key] = math.inf  # If it leads back to itself.
+            in_place = [resolve(self._schema, node.get("$ref", "")), *map(node.get, _IN_PLACE)]
+            count = 1 + self._visits(in_place, value, known)
+            for step, member in _members(value):
+                if inner := _part_for(node, step):
+                    count += self._visits(resolve(node, f"#/{quote(inner)}"), member, known)
+            known[key] = count
+        return known[key]
 
     def _part(self, pointer: str) -> Any:
         if pointer not in self._parts:
             registry = jsonschema_rs.Registry([(_URI, self._schema)])
             self._parts[pointer] = jsonschema_rs.validator_at(_URI, pointer, registry=registry, **self._options)
         return self._parts[pointer]
+
+
+def _members(value: Any) -> Iterable[tuple[Any, Any]]:
+    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
 
 
 def _sample(value: Any, depth: int = 2) -> Any:

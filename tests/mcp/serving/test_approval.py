@@ -208,6 +208,12 @@ async def test_the_configuration_holds_inside_a_plan():
         assert code(await ana.call_tool("run_python", {"code": "note('x')"})) == "approval_pending" and not bank.log
 
 
+async def test_a_plan_shows_the_configured_description():
+    options = {"note": {"description": "Jot it down."}}
+    async with served([python_tool(Bank().tools)], tools=options) as url, connected(url) as ana:
+        assert "Jot it down." in (await ana.list_tools()).tools[0].description
+
+
 async def test_an_unknown_write_is_not_repeated_in_its_edited_form_or_by_a_plan():
     pay = tool(giving(ConnectionResetError(), "Paid."), name="pay", effect="irreversible")
     async with served([pay, python_tool([pay])]) as url, connected(url) as ana:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,7 +64,7 @@ class Calls:
                 journal.trail.go_blind(visitor.origins, secret_tool)
                 _forget_finished(journal)
                 if entry and entry.tool.is_write:
-                    run.inherited_writes = await _unknown_elsewhere(run, entry)
+                    run.write_elsewhere = await _unknown_elsewhere(run.journal, user)
                 step = await _unfinished_step(run, source) if own_run else None
                 outcome = await _process(run, _new_step(journal, source) if step is None else step, source)
             await visitor.take_note(outcome)
@@ -85,18 +85,22 @@ class Calls:
         return f"{TAG}-{entry.spec.name}-{digest(repr((self.scope, user, tool.name, identity)).encode())[:24]}"
 
 
-async def _unknown_elsewhere(run: Run, entry: Entry) -> dict[str, Write]:
+async def _unknown_elsewhere(journal: Journal, user: str) -> Callable[[str], Awaitable[Write | None]]:
     """The same write may have been made in another run: by a plan, or as an approver's edit of another call."""
-    store = run.journal.store
-    is_plain = not (isinstance(entry.tool, Composite) or any(ask.was_edited for ask in run.journal.asks.values()))
     run_ids = {
-        intent.run_id
-        for intent in await store.unanswered("intent", run.user)
-        if intent.run_id.startswith(f"{TAG}-")
-        and (not is_plain or "within" in intent.data or len(intent.data.get("identities", ())) > 1)
+        identity: intent.run_id
+        for intent in await journal.store.unanswered("intent", user)
+        if intent.run_id.startswith(f"{TAG}-") and intent.run_id != journal.run_id
+        for identity in intent.data.get("identities", ())
     }
-    journals = [await look_at(store, run_id) for run_id in run_ids - {run.journal.run_id}]
-    return {identity: write for each in journals for identity, write in each.writes.like.items() if not write.settled}
+
+    async def find(identity: str) -> Write | None:
+        if identity not in run_ids:
+            return None
+        write = (await look_at(journal.store, run_ids[identity])).writes.like.get(identity)
+        return write if write and not write.settled else None
+
+    return find
 
 
 async def _unfinished_step(run: Run, source: ToolCall) -> int | None:
