@@ -53,7 +53,7 @@ def copy_store(source: SQLiteStore, target: PostgresStore, progress: Callable[[s
 
 
 def _copy(old: sqlite3.Connection, new: Connection, server: Server, progress: Callable[[str], object]) -> Copied:
-    tables = [_Table(*table) for table in _tables(old, server.skew)]
+    tables = _tables(old, server.skew)
     names = [table.name for table in tables]
     new.execute("BEGIN")  # Closing the connection takes it back.
     new.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")
@@ -102,8 +102,8 @@ def _fingerprint(rows: Iterable[Row], each: Callable[[Any], object] = id) -> int
     return total
 
 
-def _tables(old: sqlite3.Connection, skew: float) -> Iterator[tuple[str, str, Iterable[Row]]]:
-    """Each with its columns and its rows. Rate limits and the cache go over to the database's clock."""
+def _tables(old: sqlite3.Connection, skew: float) -> list[_Table]:
+    """Rate limits and the cache go over to the database's clock."""
 
     def rows(query: str, convert: Callable[..., Row] = lambda *row: row) -> Iterator[Row]:
         for row in old.execute(query):
@@ -112,43 +112,30 @@ def _tables(old: sqlite3.Connection, skew: float) -> Iterator[tuple[str, str, It
     listed = (
         'number, id, "user", title, tools, terms, failed, started, status, updated, events, seal, answered, tallied'
     )
-    yield "runs", f"ref, words, tally_words, {listed}", rows(f"SELECT {listed} FROM runs", _run)
-    yield (
-        "events",
-        "run, position, kind, key, at, data, seal",
-        ((run, at, kind, packed(key), *rest) for run, at, kind, key, *rest in sqlite_journal.every_event(old)),
+    events = ((run, at, kind, packed(key), *rest) for run, at, kind, key, *rest in sqlite_journal.every_event(old))
+    claims = rows(
+        f"SELECT open, run, kind, key, event & {sqlite_journal.LAST_POSITION}, at, expires FROM claims",
+        lambda is_open, *rest: (bool(is_open), *rest),
     )
-    yield (
-        "claims",
-        "open, run, kind, key, position, at, expires",
-        rows(
-            f"SELECT open, run, kind, key, event & {sqlite_journal.LAST_POSITION}, at, expires FROM claims",
-            lambda is_open, *rest: (bool(is_open), *rest),
-        ),
+    spends = rows(
+        "SELECT quota, expires, number, ticket FROM spends",
+        lambda quota, expires, *rest: (_uuid(quota), expires + skew, *rest),
     )
-    yield (
-        "spends",
-        "quota, expires, number, ticket",
-        rows(
-            "SELECT quota, expires, number, ticket FROM spends",
-            lambda quota, expires, *rest: (_uuid(quota), expires + skew, *rest),
-        ),
+    cache = rows(
+        "SELECT key, tool, at, data, rowid FROM cache",
+        lambda key, tool, *rest: (_uuid(key), _uuid(tool), *rest, skew, 0),
     )
-    yield (
-        "cache",
-        "key, tool, at, data, serial, skew, process",
-        rows(
-            "SELECT key, tool, at, data, rowid FROM cache",
-            lambda key, tool, *rest: (_uuid(key), _uuid(tool), *rest, skew, 0),
-        ),
-    )
-    yield (
-        "invalidations",
-        "tool, at",
-        rows("SELECT tool, at FROM invalidations", lambda tool, at: (_uuid(tool), at + skew)),
-    )
-    for name, columns in (("tallies", "run, seal, figures"), ("totals", "width, start, tool, counts")):
-        yield name, columns, rows(f"SELECT {columns} FROM {name}")
+    invalidations = rows("SELECT tool, at FROM invalidations", lambda tool, at: (_uuid(tool), at + skew))
+    return [
+        _Table("runs", f"ref, words, tally_words, {listed}", rows(f"SELECT {listed} FROM runs", _run)),
+        _Table("events", "run, position, kind, key, at, data, seal", events),
+        _Table("claims", "open, run, kind, key, position, at, expires", claims),
+        _Table("spends", "quota, expires, number, ticket", spends),
+        _Table("cache", "key, tool, at, data, serial, skew, process", cache),
+        _Table("invalidations", "tool, at", invalidations),
+        _Table("tallies", "run, seal, figures", rows("SELECT run, seal, figures FROM tallies")),
+        _Table("totals", "width, start, tool, counts", rows("SELECT width, start, tool, counts FROM totals")),
+    ]
 
 
 def _run(number: int, run_id: str, user: str | None, title: str, tools: str, terms: str, *rest: Any) -> Row:
