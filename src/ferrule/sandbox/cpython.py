@@ -17,7 +17,6 @@ import jiter
 
 from ferrule.sandbox.jail import Jail
 from ferrule.sandbox.mounts import find_package, package_mounts, python_mounts
-from ferrule.sandbox.offload import in_thread
 from ferrule.sandbox.protocol import (
     MAX_BATCH_BYTES,
     Answer,
@@ -123,15 +122,10 @@ class _Process:
             case {"finished": {"out_of_memory": True}}:
                 raise out_of_memory(self._limits)
             case {"finished": {"error": str(error), "line": int() | None as line}}:
-                return Finished(error, line, files=await self._files())
+                return Finished(error, line, files=await self._scratch.changed())
             case {"finished": dict(report)} if _is_texts(unawaited := report.get("unawaited", [])):
-                return Finished(unawaited=unawaited, files=await self._files())
+                return Finished(unawaited=unawaited, files=await self._scratch.changed())
         raise crashed()
-
-    async def _files(self) -> dict[str, bytes]:
-        if not self._scratch.count():
-            return {}
-        return await in_thread(functools.partial(self._scratch.changed, self._scratch.own_copy()))
 
     async def _exchange(self, message: object) -> Any:
         """Send a message, and pass on what is printed until the reply is whole."""

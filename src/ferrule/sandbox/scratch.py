@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator
 
 from ferrule.errors import ToolError
+from ferrule.sandbox.offload import in_thread
 from ferrule.sandbox.protocol import SandboxLimits
 
 _MAX_DEPTH = 32
@@ -25,12 +26,14 @@ class Scratch:
             raise self._too_much(f"{self._limits.files:,} files")
         return entries
 
-    def own_copy(self) -> int:
-        """A descriptor for `changed`, which may still be reading when the sandbox is closed."""
-        return os.dup(self._descriptor)
-
-    def changed(self, root: int) -> dict[str, bytes]:
+    async def changed(self) -> dict[str, bytes]:
         """The regular files that are new or different since the last look. The code must be frozen."""
+        if not self.count():
+            return {}
+        root = os.dup(self._descriptor)  # The thread may still be reading when the sandbox is closed.
+        return await in_thread(lambda: self._read(root))
+
+    def _read(self, root: int) -> dict[str, bytes]:
         files, room = {}, self._limits.disk_bytes
         for path, folder, name in _walk(root, ""):
             with contextlib.suppress(OSError), open(_open(name, folder), "rb") as file:
