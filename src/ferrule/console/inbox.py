@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -88,23 +87,18 @@ def _write_card(intent: Event) -> Card:
 
 async def approvals(request: Request) -> Response:
     frame, viewer = await frame_for(request), request.state.session.name
-    paging = _paging(request, frame.approvals)
-    _, events = await store_of(request).waiting("request", until=time.time(), skip=paging["skip"], limit=_PAGE)
+    page, last = pages.paging(request, frame.approvals, _PAGE)
+    _, events = await store_of(request).waiting("request", until=time.time(), skip=(page - 1) * _PAGE, limit=_PAGE)
     cards = [RequestCard(event, viewer) for event in events]
-    return render(request, "inbox", frame=frame, path="/", cards=cards, **paging)
+    return render(request, "inbox", frame=frame, path="/", cards=cards, page=page, last=last)
 
 
 async def unknown_outcomes(request: Request) -> Response:
     frame, until = await frame_for(request), time.time() - pages.IN_FLIGHT_SECONDS
-    paging = _paging(request, frame.unknown)
-    _, events = await store_of(request).waiting("intent", until=until, skip=paging["skip"], limit=_PAGE)
-    return render(request, "inbox", frame=frame, path="/unknown", cards=list(map(_write_card, events)), **paging)
-
-
-def _paging(request: Request, total: int) -> Json:
-    last = math.ceil(total / _PAGE) or 1
-    page = min(pages.number(request, "page") or 1, last)
-    return {"page": page, "last": last, "skip": (page - 1) * _PAGE}
+    page, last = pages.paging(request, frame.unknown, _PAGE)
+    _, events = await store_of(request).waiting("intent", until=until, skip=(page - 1) * _PAGE, limit=_PAGE)
+    cards = list(map(_write_card, events))
+    return render(request, "inbox", frame=frame, path="/unknown", cards=cards, page=page, last=last)
 
 
 async def one_request(request: Request) -> Response:

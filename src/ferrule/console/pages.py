@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,6 +81,12 @@ def number(request: Request, name: str) -> int | None:
     if not (text.isdecimal() and len(text) < 20 and 0 < int(text) < _LARGEST_NUMBER):
         raise UsageError(f"{name} must be a whole number from 1.")
     return int(text)
+
+
+def paging(request: Request, total: int, size: int, usual: int = 1) -> tuple[int, int]:
+    """The page to show of `total` items, and the last one."""
+    last = math.ceil(total / size) or 1
+    return min(number(request, "page") or usual, last), last
 
 
 def choice(request: Request, name: str, allowed: Sequence[str]) -> str | None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -46,9 +44,8 @@ async def one_run(request: Request) -> Response:
     frame = await frame_for(request)
     run: Recorded = await request.app.state.recorded.get(pages.text(request, "id"))
     places, opened = list(outline(run.tree)), pages.text(request, "at")
-    last = math.ceil(len(places) / _ROWS_A_PAGE) or 1
     wanted = next((number for number, place in enumerate(places if opened else ()) if place.key == opened), 0)
-    page = min(pages.number(request, "page") or wanted // _ROWS_A_PAGE + 1, last)
+    page, last = pages.paging(request, len(places), _ROWS_A_PAGE, wanted // _ROWS_A_PAGE + 1)
     rows = rows_of(run, places[(page - 1) * _ROWS_A_PAGE : page * _ROWS_A_PAGE])
     return render(
         request,
