@@ -52,6 +52,7 @@ class Access:
         self.url_variable = variables.url[0]
         usual = os.environ.get(_first_set(variables.url) or "") or variables.default_url
         # A key in the environment is for the provider, or for the address beside it, and no other host gets it.
+        # Azure and Bedrock have no one address to compare with, so theirs go to any.
         host = _host(base_url or usual)
         is_elsewhere = host != _host(usual) and not host.endswith(_host(variables.default_url))
         self.key_variable = "api_key=" if is_elsewhere else _first_set(variables.key) or next(iter(variables.key), None)
