@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ferrule import Context, Runtime, tool
 from ferrule.errors import ToolDefinitionError
 from ferrule.testing import call
-from tests.helpers import giving, verdicts
+from tests.helpers import giving, hang, verdicts
 
 
 class Weather(BaseModel):
@@ -144,3 +144,11 @@ def test_wrappers_of_one_function_share_nothing():
     def serials(): ...
 
     assert [Runtime([for_tenant(name)]).execute_sync([call("read")])[0].value for name in "ab"] == ["a", "b"]
+
+
+def test_a_hidden_argument_is_waited_for_no_longer_than_the_timeout():
+    def look(ctx: Context): ...
+
+    read = tool(look, effect="read", ttl=60, timeout=0.05)
+    read.hidden_arguments = hang
+    assert Runtime([read]).execute_sync([call("look")])[0].code == "check_failed"

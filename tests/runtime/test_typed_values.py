@@ -130,6 +130,8 @@ def test_a_default_is_kept_for_a_retry_and_made_again_after_an_edit():
         (Counted, Counted(tags={16, 8, 0}), None),
         (collections.deque[datetime.date], collections.deque([datetime.date(2027, 1, 2)]), None),
         (Iterable[datetime.date], [datetime.date(2027, 1, 2)], None),
+        (Stamp | dict, {"id": 3}, None),
+        (Stamp, {"id": 3}, None),
         (Share, Share(part=0.5), {"part": 50}),
     ],
 )

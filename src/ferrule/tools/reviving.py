@@ -89,12 +89,14 @@ def _without_own_code(node: Any, _: Json) -> Any:
     return node
 
 
-def _agree(one: Any, other: Any) -> bool:
-    """A class may have gained or lost a field since, and a set has no order."""
-    if one == other:
+def _agree(again: Any, stored: Any) -> bool:
+    """A class may have gained fields since, or have fewer than the subclass that was stored. A set has no order."""
+    if again == stored:
         return True
-    if isinstance(one, dict) and isinstance(other, dict):
-        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
-    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        return all(map(_agree, one, other)) or sorted(one, key=repr) == sorted(other, key=repr)
+    if isinstance(again, dict) and isinstance(stored, dict):
+        shared = again.keys() & stored.keys()
+        is_related = 0 < len(shared) == min(len(again), len(stored))
+        return is_related and all(_agree(again[key], stored[key]) for key in shared)
+    if isinstance(again, list) and isinstance(stored, list) and len(again) == len(stored):
+        return all(map(_agree, again, stored)) or sorted(again, key=repr) == sorted(stored, key=repr)
     return False
