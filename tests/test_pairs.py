@@ -283,6 +283,9 @@ def test_a_plan_does_not_write_a_mask_back(bank):
     runtime = Runtime([plan], secrets={"PASSWORD": "hunter2"})
     assert runtime.execute_sync([call("run_python", code="note('[secret]')")])[0].status == "ok"
     assert "would replace it" in runtime.execute_sync([call("run_python", code="note(settings())")])[0].content
+    Agent(ScriptedModel(call("run_python", code="settings()"), "Read."), runtime).run_sync("Look.", run_id="1")
+    later = Agent(ScriptedModel(call("note", text="password=[secret]"), "Done."), bank.tools)
+    assert later.run_sync("Save it.", after="1").outcomes[0].code == "not_allowed"
     assert bank.log == [("note", "[secret]")]
 
 

@@ -179,15 +179,17 @@ def test_a_time_limit_stops_a_run():
     assert agent.run_sync("Go.").reason == "seconds"
 
 
-def test_a_time_limit_lets_a_write_finish_and_starts_no_other():
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_time_limit_lets_a_write_finish_and_starts_no_other(independent):
     done = []
 
-    @tool(effect="irreversible", approval="never")
+    @tool(effect="irreversible", approval="never", independent=independent)
     async def move(amount: int):
         await asyncio.sleep(1)
         done.append(amount)
 
-    agent = Agent(ScriptedModel([call("move", amount=1), call("move", amount=2)]), [move], limits=Limits(seconds=1))
+    model = ScriptedModel([call("move", amount=1), call("move", amount=2)])
+    agent = Agent(model, [move], limits=Limits(seconds=1, concurrency=1))
     assert (agent.run_sync("Go.").reason, done, agent.runtime.unsettled_sync()) == ("seconds", [1], [])
 
 

@@ -9,10 +9,10 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel
 
-from ferrule import Context, Decision, Runtime, ToolError, tool
+from ferrule import Context, Decision, Runtime, ToolError, tool, untrusted
 from ferrule.errors import RunError, UsageError
 from ferrule.testing import call
-from tests.helpers import Bank, eventually, giving, hang, verdicts
+from tests.helpers import Bank, eventually, giving, hang, until, verdicts
 
 resets = giving(ConnectionResetError())
 
@@ -251,7 +251,12 @@ def test_a_watcher_that_raises_does_not_disturb_a_write():
 
 @pytest.mark.parametrize(
     ("texts", "expected"),
-    [("aac", ["ok", "duplicate", "ok"]), ("ababc", ["ok", "ok", "duplicate", "duplicate", "skipped"])],
+    [
+        ("aac", ["ok", "duplicate", "ok"]),
+        ("abac", ["ok", "ok", "duplicate", "skipped"]),
+        ("ababc", ["ok", "ok", "duplicate", "duplicate", "ok"]),
+        ("abbac", ["ok", "ok", "duplicate", "duplicate", "skipped"]),
+    ],
 )
 def test_no_write_counts_on_a_duplicate_that_others_have_overtaken(bank, texts, expected):
     assert verdicts(Runtime(bank.tools).execute_sync([call("note", text=text) for text in texts])) == expected
@@ -262,8 +267,18 @@ def test_a_new_message_makes_the_same_write_a_new_one(bank):
         return verdicts(runtime.execute_sync(calls or [call("note", text="a")], run_id="run", user_words=words))
 
     runtime, unnamed = Runtime(bank.tools), {"name": "note", "arguments": {"text": "b"}}
-    assert ask("Note it.") + ask("Note it.") + ask("Again.") == ["ok", "duplicate", "ok"]
+    assert ask("Note it.") + ask(["Note it.", untrusted("Again.")]) + ask("Again.") == ["ok", "duplicate", "ok"]
     assert ask("Another.", unnamed) == ask("Another.", unnamed) == ["ok"]
     with pytest.raises(UsageError, match="random id"):
         ask("And again.", unnamed)
     assert len(bank.log) == 3
+
+
+async def test_a_new_message_does_not_free_a_write_whose_outcome_was_never_returned(bank):
+    runtime = Runtime([bank.note, tool(hang, effect="read")])
+    batch = asyncio.create_task(runtime.execute([call("note", text="a"), call("hang")], run_id="run"))
+    await until(lambda: bank.log)
+    batch.cancel()
+    await asyncio.wait([batch])
+    [again] = await runtime.execute([call("note", text="a")], run_id="run", user_words="Hello?")
+    assert again.code in ("duplicate", "unknown") and len(bank.log) == 1

@@ -29,7 +29,6 @@ class Charge(BaseModel):
     stamp: Stamp = Field(default_factory=Stamp)
     number: str = Field(default_factory=lambda: str(next(NUMBERS)))
     day: datetime.date = Field(default_factory=datetime.datetime.now)
-    key: str = Field(default_factory=lambda: "from a vault")
     pin: SecretStr = Field(default_factory=lambda: SecretStr("a private pin"))
 
 
@@ -91,8 +90,7 @@ def test_every_stage_of_a_write_sees_the_same_made_up_defaults():
     assert Runtime(tools).execute_sync([call("pay", charges=[{}, {}])], run_id="run")[0].code == "duplicate"
     Runtime(tools).undo_sync("run", by="ana")
     assert seen == [seen[0]] * 5 and seen[0][0] != seen[0][1]
-    journal = repr(Runtime().events_sync("run"))
-    assert "from a vault" not in journal and "a private pin" not in journal
+    assert "a private pin" not in repr(Runtime().events_sync("run"))
 
 
 def test_a_default_that_holds_a_credential_is_not_journaled(monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ from ferrule.models.windows import is_too_long
 from ferrule.names import short_id
 from ferrule.runtime import Outcome
 from ferrule.runtime.batch import Batch
-from ferrule.runtime.brake import for_at_most
+from ferrule.runtime.brake import for_at_most, is_braking
 from ferrule.runtime.conduct import went_otherwise
 from ferrule.runtime.run import Run
 from ferrule.runtime.tracing import traced_reply
@@ -118,6 +119,8 @@ class Loop:
 
     async def _ask(self, step: int, batch: Batch) -> Reply:
         run, model, request = self._run, self._model, self._request
+        if is_braking():
+            await asyncio.sleep(0)  # So that the cancel comes before the request.
         if self._offered is None:
             run.journal.mark("running")
         if self._listener:

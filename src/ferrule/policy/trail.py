@@ -22,6 +22,8 @@ class Trail:
     """One whose definition is untrusted."""
     is_partial = False
     """The model has been shown something that is not on record as text, such as an image."""
+    saw_mask = False
+    """A result had a credential masked."""
     is_blind = False
     """Neither the user's words nor all that the model has read can be seen."""
     _words: Words | None = None
@@ -105,6 +107,7 @@ class Trail:
         if outer.secret_after < step:
             self.secret_after, self.secret_tool = -1, outer.secret_tool
         self.is_partial |= outer.is_partial
+        self.saw_mask |= outer.saw_mask
         self._words = None
 
     def go_blind(self, origins: Origins, secret_tool: str) -> None:

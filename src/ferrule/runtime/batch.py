@@ -23,6 +23,7 @@ class Batch:
     """
 
     _gate = _read_gate = OPEN
+    _due: Sequence[str] = ()
     _may_start_early, _has_writes_running = True, False
 
     def __init__(self, run: Run, step: int, *, reread: bool = False, is_history: bool = False) -> None:
@@ -166,7 +167,10 @@ class Batch:
                 self._read_gate = Gate(pending=name)
         elif call.is_write and ask and ask.is_refused:
             self._gate = gate._replace(denied=gate.denied or name)
-        elif "is_overtaken" in outcome.details and not outcome.looks_failed:
-            self._gate = gate._replace(overtaken=gate.overtaken or name)
+        elif outcome.repeats and not outcome.looks_failed:
+            # Once the batch has repeated all the later writes too, and in order, things stand as it would leave them.
+            if gate.overtaken is None or outcome.repeats in self._due:
+                self._due = outcome.details.get("overtaken_by", ())
+                self._gate = gate._replace(overtaken=name if outcome.has_failed else None)
         elif call.is_write and outcome.has_failed:
             self._gate = gate._replace(failed=gate.failed or name)

@@ -70,7 +70,7 @@ class Execution:
         call = self._call
         run, tool = call.run, call.tool
         doubt: Outcome | None = None
-        async with run.slots:
+        async with contextlib.nullcontext() if call.is_write else run.slots:  # A write took one before its intent.
             if call.counted and is_held_up(call.counted) and (refusal := await count_again(call, call.counted[0])):
                 outcome = Outcome.failure(refusal)
                 outcome.tool = tool.name

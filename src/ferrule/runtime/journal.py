@@ -13,6 +13,7 @@ from typing import Any
 import jiter
 
 from ferrule.errors import NotFoundError, UsageError
+from ferrule.frames import split_frames
 from ferrule.models import Reply, ToolCall
 from ferrule.policy.trail import Trail
 from ferrule.runtime.ledger import Ledger, Write
@@ -208,6 +209,7 @@ class Journal:
                     for write in self.writes_within(key):  # One that was cut off has no result of its own.
                         write.is_news |= write.happened is None
                 owner.trail.add_result(key, step_of(key), data)
+                self.trail.saw_mask |= "is_masked" in data
                 if "cost" in data or "summarizer" in data:
                     owner._charge(data.get("cost", 0), data.get("summarizer"))
             case "request":
@@ -245,7 +247,8 @@ class Journal:
                     self.trail.add_message(data["prompt"], 0, is_untrusted="is_untrusted" in data)
             case "words":
                 self.words.add(data["text"])
-                self.spoken_at = self.spoken_at if data["is_untrusted"] else event.at
+                if not data["is_untrusted"] and split_frames(data["text"])[0].strip():
+                    self.spoken_at = event.at
                 self.trail.add_message(data["text"], int(key), is_untrusted=data["is_untrusted"])
             case "foreign":
                 self.trail.add_definition(data["tool"])
@@ -267,6 +270,10 @@ class Journal:
     def writes_within(self, call: str) -> list[Write]:
         writes = self.writes.of_call.items() if call in self.scopes else ()
         return [write for key, write in writes if key.startswith(f"{call}/")]
+
+    def writes_of(self, calls: Iterable[str]) -> list[Write]:
+        """Those that these calls were, or made."""
+        return [it for call in calls for it in (self.writes.of_call.get(call), *self.writes_within(call)) if it]
 
     def asks_within(self, call: str) -> list[Ask]:
         return [ask for key, ask in self.asks.items() if key.startswith(f"{call}/")] if call in self.scopes else []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -19,6 +21,8 @@ class Write:
     settled: Event | None = None
     running: bool = False
     undos: list[Write] = field(default_factory=list)
+    returned_at: float = math.inf
+    """When `execute` first gave its outcome to the caller, if that was in this process."""
     is_news: bool = False
     """The model has not been told how it ended, so for it to make the call again is to retry."""
 
@@ -43,10 +47,10 @@ class Ledger:
         self.deliveries: dict[str, Write | None] = {}
         """By the provider's call id and the arguments. None is one that happened, and has since been forgotten."""
 
-    @property
-    def latest(self) -> Event | None:
-        """The intent of the last write that happened, or may have."""
-        return next((write.intent for write in reversed(self.by_key.values()) if write.happened is not False), None)
+    def first_after(self, earlier: Write) -> Write | None:
+        """The next write that happened, or may have."""
+        later = itertools.takewhile(lambda write: write.intent != earlier.intent, reversed(self.by_key.values()))
+        return next((write for write in reversed([*later]) if write.happened is not False), None)
 
     def start(self, journal: Journal, intent: Event) -> None:
         self.by_key[intent.key] = write = Write(journal, intent)

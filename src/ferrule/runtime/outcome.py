@@ -75,7 +75,7 @@ class Outcome:
     @property
     def has_failed(self) -> bool:
         """What comes after it cannot rely on its effect."""
-        return self.looks_failed or "is_overtaken" in self.details or not (self.status == "ok" or self.repeats)
+        return self.looks_failed or "overtaken_by" in self.details or not (self.status == "ok" or self.repeats)
 
     @property
     def message(self) -> str:

@@ -63,7 +63,7 @@ async def _run(call: Call, original: Call) -> Outcome:
         await execution.prepare()
         return await (through_cache(call, execution) if tool.ttl or tool.stale else execution.run())
     # Looked for again, and alone: the arguments may have been edited, and a twin may be running in another batch.
-    async with call.run.journal.turn(call.identity), uninterrupted():
+    async with call.run.journal.turn(call.identity), call.run.slots, uninterrupted():
         if repeat := await refuse_repeat(call):
             return repeat
         await execution.prepare()

@@ -30,7 +30,7 @@ async def refuse_repeat(call: Call) -> Outcome | None:
     if not is_redelivered:
         write = ledger.like.get(call.identity) or await run.write_elsewhere(call.identity)
     if write is None:
-        return _duplicate(call, None, is_overtaken=True) if is_redelivered else None
+        return _duplicate(call, None, []) if is_redelivered else None
     earlier = await recover(call, write)
     if write.happened is None:
         message = f"Not run: the same call was made earlier ({write.intent.key}), and may or may not have taken effect."
@@ -38,8 +38,8 @@ async def refuse_repeat(call: Call) -> Outcome | None:
     if not write.happened or not (is_redelivered or _is_unmeant(call, write)):
         return None
     write.is_news = False  # The write may be in an earlier run, whose journal will not see this result.
-    latest = (ledger.latest, write.journal.writes.latest)
-    return _duplicate(call, earlier, is_overtaken=any(other not in (None, write.intent) for other in latest))
+    following = None if call.tool.independent else write.journal.writes.first_after(write) or ledger.first_after(write)
+    return _duplicate(call, earlier, following.intent.data.get("identities", []) if following else None)
 
 
 def _is_unmeant(call: Call, write: Write) -> bool:
@@ -47,13 +47,14 @@ def _is_unmeant(call: Call, write: Write) -> bool:
         return False
     if write.is_news:
         return True  # Even where repeats are meant.
-    if call.tool.repeatable or write.intent.at < call.run.journal.spoken_at:
+    if call.tool.repeatable or write.returned_at < call.run.journal.root.spoken_at:
         return False
     return time.time() - (write.settled or write.intent).at < call.run.repeat_seconds
 
 
-def _duplicate(call: Call, earlier: Outcome | None, *, is_overtaken: bool) -> Outcome:
-    refusal = _OVERTAKEN if is_overtaken else _DUPLICATE
+def _duplicate(call: Call, earlier: Outcome | None, overtaken_by: list[str] | None) -> Outcome:
+    """`overtaken_by` has the identities of the write that came next, and is empty if those are not known."""
+    refusal = _DUPLICATE if overtaken_by is None else _OVERTAKEN
     if earlier is None:
         outcome = Outcome.failure(refusal)
     else:
@@ -61,6 +62,6 @@ def _duplicate(call: Call, earlier: Outcome | None, *, is_overtaken: bool) -> Ou
         outcome.source, outcome.is_secret = earlier.source, earlier.is_secret
         outcome.looks_failed = earlier.looks_failed
     outcome.repeats = call.identity
-    if is_overtaken:
-        outcome.details["is_overtaken"] = True
+    if overtaken_by is not None:
+        outcome.details["overtaken_by"] = overtaken_by
     return outcome

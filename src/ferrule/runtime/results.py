@@ -107,7 +107,8 @@ def refuse_masked(call: Call) -> None:
     run = call.run
     if MASK not in call.source.arguments or isinstance(call.tool, Composite):
         return
-    if run.scrubber.has_masked_result or any("is_masked" in result for result in run.journal.results.values()):
+    trail = run.journal.root.trail
+    if trail.saw_mask or (trail.is_blind and run.scrubber.has_masked_result):  # A client's reads are in other runs.
         raise ToolError(
             f"The arguments hold {MASK}, which stood for a credential and would replace it, so nothing ran.",
             "not_allowed",

@@ -29,7 +29,7 @@ from ferrule.runtime.listing import Listing
 from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.provenance import index_seen, note_definitions
 from ferrule.runtime.run import Run, Setup
-from ferrule.runtime.sessions import REPEAT_SECONDS, Sessions, record_words, step_for
+from ferrule.runtime.sessions import REPEAT_SECONDS, Sessions, note_returned, record_words, step_for
 from ferrule.runtime.tracing import find_tracer
 from ferrule.runtime.undo import Undo, undo
 from ferrule.store import Event, Store, StoreLike, open_store
@@ -139,7 +139,10 @@ class Runtime:
             index_seen(run)
             journal.trail.forget_old_texts()
             async with journal.turn(f"step {step}"):
-                return await Batch(run, step, reread=True).run_and_close(sources, finish)
+                outcomes = await Batch(run, step, reread=True).run_and_close(sources, finish)
+        if journal.writes.by_key:
+            note_returned(journal, outcomes)
+        return outcomes
 
     def messages(self, outcomes: Iterable[Outcome], dialect: str) -> list[Any]:
         """The outcomes as what comes next in the history, in that provider's form."""

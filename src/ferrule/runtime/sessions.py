@@ -14,6 +14,7 @@ from ferrule.models import ToolCall
 from ferrule.runtime.attempt import inside_tool
 from ferrule.runtime.journal import Journal, start_record
 from ferrule.runtime.leases import take_lease
+from ferrule.runtime.outcome import Outcome
 from ferrule.runtime.run import may_be_reused
 from ferrule.store import Store
 from ferrule.store.events import Release
@@ -117,13 +118,18 @@ def step_for(journal: Journal, calls: Sequence[ToolCall]) -> int:
 
 def _refuse_if_ambiguous(journal: Journal, keys: Sequence[str]) -> None:
     """To answer from the record might drop a write that the user has just asked for, and to run might repeat one."""
-    found = (each for key in keys for each in (journal.writes.of_call.get(key), *journal.writes_within(key)))
-    writes, has_ended = list(filter(None, found)), all(key in journal.results for key in keys)
-    if has_ended and writes and all(write.happened and write.intent.at < journal.spoken_at for write in writes):
+    writes, has_ended = journal.writes_of(keys), all(key in journal.results for key in keys)
+    if has_ended and writes and all(write.happened and write.returned_at < journal.spoken_at for write in writes):
         raise UsageError(
             "These calls are the same as the run's last, which ended before the user's latest message. "
             "Their ids do not show whether they are new, so nothing ran. Give each call a random id, such as a UUID."
         )
+
+
+def note_returned(journal: Journal, outcomes: Sequence[Outcome]) -> None:
+    """Only from now on can the user's next message be an answer to them, and not to a silence."""
+    for write in journal.writes_of(outcome.key for outcome in outcomes if outcome.status == "ok"):
+        write.returned_at = min(write.returned_at, time.time())
 
 
 def record_words(journal: Journal, messages: Sequence[str]) -> None:

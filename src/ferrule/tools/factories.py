@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import copy
-import datetime
 import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
@@ -15,7 +14,6 @@ import jiter
 
 from ferrule.text import Json, digest, written
 
-_HARMLESS = (int, float, datetime.date)
 _SHORTEST_SECRET = 8
 _reading = contextvars.ContextVar[tuple["Defaults", Counter[str]]]("reading")
 
@@ -28,7 +26,7 @@ class Defaults:
 
     def __init__(self) -> None:
         self._recorded: Json = {}
-        self._made: dict[str, tuple[Any, Callable[[], Any]]] = {}
+        self._made: Json = {}
 
     def recall(self, event: Json) -> None:
         self._recorded |= event.get("made", {})
@@ -49,35 +47,26 @@ class Defaults:
         self._digest = self._digest or digest(jiter.to_json(self._data))
         if (key := f"{self._digest} {place}") not in self._made:
             fresh = make()
-            self._made[key] = reviver_of(type(fresh))(self._recorded[key]) if key in self._recorded else fresh, make
+            self._made[key] = reviver_of(type(fresh))(self._recorded[key]) if key in self._recorded else fresh
         with contextlib.suppress(Exception):
-            if not isinstance(value := self._made[key][0], Hashable):
+            if not isinstance(value := self._made[key], Hashable):
                 return copy.deepcopy(value)  # The function may change it, and then be retried.
-        return self._made[key][0]
+        return self._made[key]
 
     def record(self, scrubber: Callable[[str], str]) -> Json:
-        """For an event: those that would differ next time, and that JSON can give back."""
+        """For an event: those that JSON can give back, apart from any that may hold a credential."""
         if not self._made:
             return {}
         from ferrule.tools.reviving import as_stored, reviver_of
 
-        record = {}
-        for key, (value, make) in self._made.items():
+        record, environment = {}, [written(it)[1:-1] for it in os.environ.values() if len(it) >= _SHORTEST_SECRET]
+        for key, value in self._made.items():
             with contextlib.suppress(Exception):
-                # A clock may give the same twice. Anything else that does needs no keeping, and may be a credential.
-                if key.startswith(self._digest) and (isinstance(value, _HARMLESS) or value != make()):
-                    stored = as_stored(value)
-                    is_safe = isinstance(value, _HARMLESS) or not _holds_secret(
-                        jiter.to_json(stored).decode(), scrubber
-                    )
-                    if is_safe and reviver_of(type(value))(stored) == value:
-                        record[key] = stored
+                text = written(stored := as_stored(value))
+                is_private = scrubber(text) != text or any(each in text for each in environment)
+                if key.startswith(self._digest) and not is_private and reviver_of(type(value))(stored) == value:
+                    record[key] = stored
         return {"made": record}
-
-
-def _holds_secret(text: str, scrubber: Callable[[str], str]) -> bool:
-    variables = (written(value)[1:-1] for value in os.environ.values() if len(value) >= _SHORTEST_SECRET)
-    return scrubber(text) != text or any(value in text for value in variables)
 
 
 def steady(field: str, factory: Callable[..., Any], *others: Any) -> Any:

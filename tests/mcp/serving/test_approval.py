@@ -220,3 +220,10 @@ async def test_an_unknown_write_is_not_repeated_in_its_edited_form_or_by_a_plan(
         await Runtime().approve(request_in(await ana.call_tool(*FIVE)), by="bo", arguments={"amount": 6})
         assert [code(await ana.call_tool("pay", {"amount": each})) for each in (5, 6)] == ["unknown"] * 2
         assert "the same call was made earlier" in text(await ana.call_tool("run_python", {"code": "pay(6)"}))
+
+
+async def test_a_client_cannot_write_a_mask_back(bank):
+    settings = tool(giving("password=hunter2"), effect="read", secrets=["PASSWORD"])
+    async with served(Runtime([settings, bank.note], secrets={"PASSWORD": "hunter2"})) as url, connected(url) as ana:
+        read = text(await ana.call_tool("give", {}))
+        assert code(await ana.call_tool("note", {"text": read})) == "not_allowed" and not bank.log
