@@ -36,7 +36,10 @@ def test_a_script_pauses_approves_with_an_edit_and_resumes(server, project):
     assert "already approved by bo" in ferrule("approvals", "deny", request["id"], code=1).stderr
     assert re.search(r"ana +call +pay\(amount=50, memo=\"007\"\) +ok +bo +Go\.", ferrule("audit", "list").stdout)
     (project / "audit.jsonl").write_text(ferrule("audit", "export").stdout.replace("\n", "\r\n"), encoding="utf-8-sig")
-    assert ferrule("audit", "verify", "audit.jsonl").stdout == "The record is intact.\nChecked 1 run.\n"
+    assert (
+        ferrule("audit", "verify", "audit.jsonl").stdout
+        == "The record is intact.\nChecked 1 run. The export holds 1 run.\n"
+    )
 
 
 def test_piped_input_is_never_consent(server, project):
@@ -115,6 +118,17 @@ def test_a_resolved_write_is_undone_with_the_result_that_was_given(project):
     ferrule("runs", "resolve", "r", "--happened", "--result", "{", code=2)
     ferrule("runs", "resolve", "r", "--happened", "--result", '{"id": 7}')
     assert "cancelled 7" in ferrule("runs", "undo", "tools.py", "r").stderr
+
+
+def test_a_budget_holds_for_whoever_resumes_the_run(server):
+    server.script(chat_reply(("look", {"key": "a"})))
+    assert as_json(*RUN, "--run-id", "r", "--tokens", "100", code=4)["reason"] == "tokens"
+    assert as_json("resume", "tools.py", "r", code=4)["reason"] == "tokens"
+
+
+def test_an_undo_names_the_requests_that_it_withdraws():
+    ferrule("tools", "call", "tools.py", "pay", "amount=1", "--run-id", "r", code=3)
+    assert "Withdrew request" in ferrule("runs", "undo", "tools.py", "r").stdout
 
 
 def test_a_call_that_is_cut_keeps_its_parenthesis():

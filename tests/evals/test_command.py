@@ -40,6 +40,14 @@ def test_a_table_a_page_thresholds_and_a_comparison(script):
     assert (saved["comparison"]["broken"], saved["missed"]) == (["restraint"], ["accuracy is 50.0%, below 90.0%."])
 
 
+def test_an_outage_does_not_replace_a_saved_result(script, server):
+    script(*LOOKS, "Nothing done.")
+    ferrule(*EVAL, "--out", "base.json")
+    server.script(*[Response([b"{}"], status=401)] * 2)
+    assert "left as it was" in ferrule(*EVAL, "--out", "base.json", code=1).stderr
+    assert as_json("eval", "show", "base.json")["accuracy"] == 1
+
+
 def test_a_warning_about_the_tools_is_not_repeated_for_each_case(script):
     Path("plain.py").write_text("def look(key: str) -> str:\n    return key\n")
     script(*LOOKS, "Nothing done.")

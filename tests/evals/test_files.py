@@ -50,6 +50,7 @@ def test_yaml_means_what_it_says(load, text, value):
         "- {prompt: a, calls: []}\n- {prompt: b, calls: []}",
         "\ufeffcases:\r\n\r\n  - prompt: a\r\n    calls: []\r\n  - {prompt: b, calls: []}\r\n",
         "prompt: a\ncalls: []\n---\n---\n- {prompt: b, calls: []}\n",
+        "# Mine\n  - {prompt: a, calls: []}\n  - {prompt: b, calls: []}",
         "- &first {prompt: a, calls: []}\n- {<<: *first, prompt: b}",
     ],
 )

@@ -38,6 +38,11 @@ def test_a_run_becomes_a_case_that_tells_right_from_wrong(record):
     assert not result([TOTAL, TILL], "Done.").passed
 
 
+def test_a_case_expects_what_the_approver_made_of_a_call(record):
+    case = record(REFUND, "Done.", approver=lambda request: Decision(True, arguments={"amount": 9}))
+    assert case.steps[0][0].arguments["amount"] == 9
+
+
 def _lost(text: str):
     raise ConnectionResetError
 

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from ferrule.errors import UsageError
-from ferrule.train import train
+from ferrule.train import export, train
+from ferrule.train.exports import FORMATS
 from tests.cli.commands import ESCAPES, as_json, ferrule
 from tests.loopback import chat_reply
 from tests.train import shop
@@ -32,6 +33,16 @@ def test_from_drafts_to_an_export(tmp_path):
     assert as_json("data", "export", "data.jsonl", "-f", "trl-pairs", "-o", "pairs.jsonl") == {"lines": 2}
     refused = ferrule("data", "export", "data.jsonl", "-f", "trl", "-o", "./data.jsonl", code=1)
     assert "being read" in refused.stderr and len(lines_of(tmp_path / "data.jsonl")) == 6
+    assert (
+        "earlier export" in ferrule("data", "export", "set/train.jsonl", "-f", "trl", "-o", "data.jsonl", code=1).stderr
+    )
+    for form in FORMATS:
+        assert export(tmp_path / "data.jsonl", "pairs.jsonl", form) == len(lines_of(tmp_path / "pairs.jsonl"))
+    ferrule("data", "split", "data.jsonl", "-o", "set", "--held-out", "0")
+    ferrule("data", "split", "data.jsonl", "-o", "set")
+    with (tmp_path / "set/cases.jsonl").open("a") as cases:
+        cases.write('{"prompt": "Mine."}\n')
+    assert "earlier split" in ferrule("data", "split", "data.jsonl", "-o", "set", code=1).stderr
 
 
 def test_a_tool_that_the_data_do_not_teach_is_named(tmp_path):

@@ -1,12 +1,12 @@
 import pydantic
 import pytest
 
-from ferrule import Decision, tool
+from ferrule import Agent, Decision, tool
 from ferrule.errors import NotFoundError
 from ferrule.models import ToolCall
 from ferrule.policy import Guardrail
 from ferrule.sandbox import python_tool
-from ferrule.testing import call
+from ferrule.testing import ScriptedModel, call
 from ferrule.train import demonstrations, load_trajectories, verify
 from tests.train.shop import MANY, TOOLS, WRITES, agent_with, card
 
@@ -148,6 +148,13 @@ async def test_what_is_unfinished_or_secret_is_dropped():
     harvest = await demonstrations(agent)
     reasons = {"paused": "unfinished", "labelled": "secret", "typed": "secret", "by hand": "no prompt"}
     assert not harvest.kept and dict(each[:2] for each in harvest.dropped) == reasons
+
+
+async def test_a_run_that_was_undone_is_dropped():
+    hold = tool(lambda: "Held.", name="hold", effect="reversible", undo=lambda: None)
+    agent = Agent(ScriptedModel(call("hold"), "Held."), [hold])
+    await agent.runtime.undo((await agent.run("Hold it.")).run_id, by="ana")
+    assert (await demonstrations(agent)).reasons == {"overruled": 1}
 
 
 async def test_a_call_must_fit_its_tool_as_that_is_today():

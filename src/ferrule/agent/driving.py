@@ -109,6 +109,8 @@ async def _start(agent: Agent[Any], run: Run, prompt: str, options: RunOptions) 
     }
     if agent.instructions:
         start["instructions"] = encodable(agent.instructions)
+    if run.limits.cost or run.limits.tokens:
+        start["budget"] = {"cost": run.limits.cost, "tokens": run.limits.tokens}
     if (choice := options.get("tool_choice") or agent.tool_choice) != "auto":
         start["tool_choice"] = _tool_choice(run, choice)
     if run.setup.policy.guardrails:

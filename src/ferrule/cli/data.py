@@ -38,12 +38,13 @@ from ferrule.errors import UsageError
 from ferrule.evals.files import dump_case
 from ferrule.evals.replays import replaying_agent
 from ferrule.evals.trace import HELPERS
-from ferrule.files import write_text
+from ferrule.files import read_text, write_text
 from ferrule.text import Json
 from ferrule.train import Harvest, Trajectory
 from ferrule.train.briefs import KINDS
 from ferrule.train.exports import FORMATS
-from ferrule.train.trajectories import Dropped
+from ferrule.train.splitting import Split
+from ferrule.train.trajectories import Dropped, read_data
 
 _FEWEST_FAILURES = 8
 _WEAK_TEACHER = "If the teacher is too weak, what is kept may be wrong too. Ctrl-C stops, and shows the reasons."
@@ -119,12 +120,12 @@ def split(files: tuple[Path, ...], out: Path, held_out: float, against: Path | N
     texts = {
         out / "train.jsonl": [each.dump() + "\n" for each in parts.train],
         out / "held-out.jsonl": [each.dump() + "\n" for each in parts.held_out],
-        out / "cases.jsonl": [dump_case(case, as_yaml=False) for case in parts.cases],
+        out / "cases.jsonl": _case_lines(parts),
     }
     for path in texts:
         _require_other(path, [*files, against] if against else files)
-    if (there := [path for path in texts if path.exists()]) and len(there) < len(texts):
-        raise UsageError(f"{there[0]} is not from an earlier split, and would be replaced. Write to another folder.")
+    if (there := [path for path in texts if path.exists()]) and not (len(there) == len(texts) and _is_untouched(out)):
+        raise UsageError(f"{there[-1]} is not as an earlier split left it, and would be replaced. Use another folder.")
     for path, lines in texts.items():
         write_text(path, "".join(lines))
     if as_json:
@@ -150,6 +151,16 @@ def export(files: tuple[Path, ...], name: str, out: Path, as_json: bool) -> None
         print_json({"lines": lines})
     else:
         say(f"Wrote {counted(lines, 'line')} to {out}.")
+
+
+def _case_lines(parts: Split) -> list[str]:
+    return [dump_case(case, as_yaml=False) for case in parts.cases]
+
+
+def _is_untouched(folder: Path) -> bool:
+    """Whether a split's cases are still just those of what it held out."""
+    held_out = read_data(path) if (path := folder / "held-out.jsonl").stat().st_size else []
+    return read_text(folder / "cases.jsonl") == "".join(_case_lines(Split([], held_out, [])))
 
 
 def _require_other(out: Path, inputs: Sequence[Path]) -> None:

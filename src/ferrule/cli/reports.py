@@ -102,5 +102,6 @@ def verify(exported: IO[str] | None, as_json: bool) -> None:
         print_json({"intact": not problems, "problems": problems, "runs": verdict.runs})
     else:
         say("\n".join(problems) or "The record is intact.")
-        say(f"Checked {counted(verdict.runs, 'run')}.")
+        compared = f" The export holds {counted(verdict.exported_runs, 'run')}." if exported else ""
+        say(f"Checked {counted(verdict.runs, 'run')}.{compared}")
     sys.exit(bool(problems))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,7 @@ from ferrule.cli.options import (
     command_line,
     instructions_option,
     json_option,
+    login_name,
     model_option,
     store_option,
     tools_file,
@@ -74,7 +76,7 @@ def run(
 @_agent_options
 @json_option
 def resume(file: Path, run_id: str, model: str | None, as_json: bool, **limits: Any) -> None:
-    """Go on with a run that was paused, stopped or interrupted, with the model it had and the tools in FILE."""
+    """Go on with a run that was paused, stopped or interrupted, with its model and budget, and the tools in FILE."""
     found = load(file)
     runtime = found.runtime if isinstance(found, Agent) else found
     existing(runtime.store)
@@ -83,7 +85,11 @@ def resume(file: Path, run_id: str, model: str | None, as_json: bool, **limits: 
         raise RunError(how_to_repeat(run_id, start))
     if model is None and not (isinstance(found, Agent) and found.model.name == start.get("model")):
         model = start.get("model")
-    _drive_and_exit(Driver(agent_for(found, model, limits), run_id, as_json=as_json), file, limits, None)
+    agent = agent_for(found, model, limits)
+    # Whoever resumes it may not know that it was started with one.
+    budget = {name: most for name, most in start.get("budget", {}).items() if getattr(agent.limits, name) is None}
+    agent.limits = dataclasses.replace(agent.limits, **budget)
+    _drive_and_exit(Driver(agent, run_id, as_json=as_json), file, limits, None)
 
 
 @click.command()
@@ -118,7 +124,8 @@ def chat(
                 say(("\nInterrupted.", "yellow"), stderr=True)
         after = driver.run_id or after  # Whatever it did before it ended, the model must know.
     if after and at_terminal:
-        words = ("chat", *filter(None, [file]), "-m", agent.model.name, "--after", after, *_flags(limits))
+        kept = limits | {"instructions": instructions, "user": user != login_name() and user}
+        words = ("chat", *filter(None, [file]), "-m", agent.model.name, "--after", after, *_flags(kept))
         say((f"To go on: {command_line(agent.runtime.store, *words)}", "dim"), stderr=True)
 
 
@@ -158,5 +165,5 @@ def _drive_and_exit(driver: Driver, file: Path, limits: dict[str, Any], prompt: 
 
 
 def _flags(limits: dict[str, Any]) -> list[object]:
-    """A run does not remember its limits, so a command to go on with it repeats them."""
+    """For a command to go on with a run, which remembers only its budget."""
     return [word for name, value in limits.items() if value for word in (f"--{name}", value)]

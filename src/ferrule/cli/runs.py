@@ -143,12 +143,15 @@ def undo(file: Path, run_id: str, key: str | None, by: str, as_json: bool) -> No
     runtime = load_runtime(file)
     existing(runtime.store)
     with prints_set_aside():
+        waiting = [] if key else [request for request in runtime.pending_sync() if request.run_id == run_id]
         reports = runtime.undo_sync(run_id, key, by=by)
     if as_json:
         print_json(reports)
     else:
         rows = [(each.key, each.tool, status_text(each.status), each.detail) for each in reports]
         print_table(("Key", "Tool", "Status", "~Detail"), rows, empty="The run changed nothing.")
+        for request in waiting:
+            say(f"Withdrew request {request.id}, for {request.tool}.")
     sys.exit(any(report.status not in ("undone", "already_undone") for report in reports))
 
 

@@ -65,7 +65,7 @@ def add_case(path: Path, case: Case) -> None:
         raise UsageError(f"{path} is one JSON value, so no case can be appended. Use a .jsonl or .yaml file.")
     # In YAML it can be a new item only of a list at the margin. After anything else it starts a new document.
     outer = re.findall(r"^[^\s#].?", text, re.MULTILINE)
-    is_open_list = not outer or outer[-1] == "- "
+    is_open_list = outer[-1] == "- " if outer else not earlier
     gap = "\n" * (not text.endswith("\n") and bool(text)) + "---\n" * (is_yaml(path) and not is_open_list)
     write_text(path, gap + dump_case(case, as_yaml=is_yaml(path)), mode="a")
 

@@ -113,7 +113,9 @@ def as_patterns(arguments: Json | None) -> Json:
 
 
 def _due(call: MadeCall) -> Due:
-    return Due(tool=call.name, arguments=as_patterns(call.arguments), fails=bool(call.outcome) and not call.is_ok)
+    """With an approver's edits, which say what was right."""
+    arguments = as_patterns(call.arguments) | as_patterns(call.edits)
+    return Due(tool=call.name, arguments=arguments, fails=bool(call.outcome) and not call.is_ok)
 
 
 def recorded_stubs(case: Case, tools: ToolsByName, may_run: Callable[[Tool[..., Any]], bool]) -> list[Stub]:

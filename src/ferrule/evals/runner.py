@@ -120,6 +120,8 @@ async def run_jobs(
 
     await side_by_side(work, [at for at in range(len(jobs)) if at not in results], concurrency)
     report = Report(model, [results[at] for at in range(len(jobs))])
+    if out and Path(out).exists() and jobs and all(each.error for each in report.results):
+        raise ModelError(f"No case could be run, so {out} is left as it was. {report.results[0].error}")
     if out:
         report.save(out)
         if not any(each.error for each in report.results):

@@ -38,12 +38,15 @@ class Verdict:
     problems: list[str]
     runs: int
     """How many were checked."""
+    exported_runs: int = 0
+    """How many the export held to compare with."""
 
 
 async def verify(store: Store, exported: Iterable[str] | None = None) -> Verdict:
     """Whoever can write the store can also make new seals. An earlier export, kept elsewhere, shows even that."""
     problems: list[str] = []
     anchors = {} if exported is None else _read_export(exported, problems)
+    exported_runs = len(anchors)
     began, numbers, gone, prunings = time.time(), set(), set(), list[Json]()
     async for summary in all_runs(store):
         numbers.add(summary.number)
@@ -68,9 +71,8 @@ async def verify(store: Store, exported: Iterable[str] | None = None) -> Verdict
     if missing := sorted((set(range(1, max(numbers, default=0))) - numbers | gone) - pruned_numbers):
         problems.append(f"Runs were deleted other than by pruning: numbers {', '.join(map(str, missing[:20]))}.")
     lost = [run_id for run_id, anchor in anchors.items() if anchor.nonce not in pruned_nonces]
-    return Verdict(
-        problems + [f"The store does not hold run {run_id!r} as the export has it." for run_id in lost], len(numbers)
-    )
+    problems += [f"The store does not hold run {run_id!r} as the export has it." for run_id in lost]
+    return Verdict(problems, len(numbers), exported_runs)
 
 
 def _prunings(events: Iterable[Event]) -> list[Json]:

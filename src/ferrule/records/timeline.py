@@ -77,7 +77,8 @@ def remark(event: Event) -> str:
         return f"undo started by {data['by']}" if "undoes" in data else f"{data['tool']} started"
     if event.kind == "settled" and (data["how"] != "returned" or "-undo" in event.key):
         how = f"{data['how']} by {data['by']}" if "by" in data else data["how"]
-        return f"it {'happened' if data['happened'] else 'did not happen'} ({how})"
+        subject = "the undo" if "-undo" in event.key else "it"
+        return f"{subject} {'happened' if data['happened'] else 'did not happen'} ({how})"
     return f"the function ended late: {data['ended_late']}" if "ended_late" in data else ""
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ferrule.errors import UsageError
-from ferrule.files import write_text
+from ferrule.files import require_replaceable, write_text
 from ferrule.models import Message, UserMessage
 from ferrule.models.dialects.chat import ChatCodec
 from ferrule.models.local.template_format import chat_messages
@@ -26,6 +26,7 @@ def export(data: Data, out: str | os.PathLike[str], format: str) -> int:
     if not lines:
         lacking = "preference pairs, which come of edits, denials, corrections and boundaries"
         raise UsageError(f"The data hold no {lacking if format.endswith('pairs') else 'reply to learn'}.")
+    require_replaceable(Path(out), "an earlier export", r'\{"(messages|input|prompt)": \[?\{')
     write_text(Path(out), "".join(lines))
     return len(lines)
 

@@ -45,6 +45,8 @@ async def trajectory_of(
     """
     for events in runs:
         _require_sound_within(Trace([events], tools).calls)
+        if any(event.kind == "intent" and "undoes" in event.data for event in events):
+            raise Unfit("overruled", "A person undid one of its writes.")
     runs, start = [outermost(events) for events in runs], runs[-1][0].data
     definitions = await _offered(runs, agent)
     names = [each.name for each in definitions]
