@@ -160,14 +160,18 @@ async def test_forced_tokens_take_no_passes(model, monkeypatch):
     assert len(passes) < 20
 
 
-def test_packed_weights_give_the_same_scores(tmp_path):
-    from ferrule.models.local.loading import suit_to_cpu
+@pytest.mark.parametrize("avoids_bfloat16", [False, True])
+def test_packed_weights_give_the_same_scores(tmp_path, monkeypatch, avoids_bfloat16):
+    from ferrule.models.local import loading
 
+    if avoids_bfloat16:
+        monkeypatch.setattr(loading, "cpu_has_bfloat16", lambda: False)
     save(tmp_path, hidden_size=128, intermediate_size=256, initializer_range=0.02)
     network = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype="bfloat16", use_kernels=False)
     with torch.inference_mode():
         before = network(input_ids=torch.tensor([[1, 2, 3]])).logits
-    suit_to_cpu(network, lambda: None)
+    loading.suit_to_cpu(network, lambda: None)
+    assert network.model.layers[0].mlp.up_proj.weight.numel() == 0  # Only its packed form is kept.
     with torch.inference_mode():
         torch.testing.assert_close(
             network(input_ids=torch.tensor([[1, 2, 3]])).logits.float(), before.float(), atol=0.02, rtol=0

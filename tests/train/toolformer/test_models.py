@@ -67,7 +67,8 @@ def test_scoring_agrees_with_the_papers_formula_one_call_at_a_time(untrained, ba
 
 
 def test_half_precision_keeps_the_same_calls_even_at_the_threshold(untrained):
-    (rough := Network(untrained.source.name, cpu=True)).weights.bfloat16()
+    rough = Network(untrained.source.name, cpu=True)
+    rough.weights = rough.source.network().bfloat16()
     text = "She had 12 and ate 5, so 7."
     calls = [Call("f", each, at, each) for at in rough.tokens.text(text).places for each in "1234"]
     gains = [one_at_a_time(untrained, text, call) for call in calls]

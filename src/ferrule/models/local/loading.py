@@ -92,11 +92,11 @@ def best_device() -> str:
 def suit_to_cpu(network: Any, check: Callable[[], None]) -> None:
     if network.device.type != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
         return
-    has_bfloat16 = cpu_has_bfloat16()
-    if has_bfloat16 and sys.platform == "linux":
-        pack(network, check)
-    elif not has_bfloat16 and _has_room_for_float32(network):
+    kind = torch.bfloat16 if cpu_has_bfloat16() else torch.float32
+    if kind == torch.float32 and _has_room_for_float32(network):
         network.float()  # Such a CPU reads a prompt several times faster in float32.
+    if sys.platform == "linux" and torch.backends.mkldnn.is_available():
+        pack(network, kind, check)
 
 
 def cpu_has_bfloat16() -> bool:

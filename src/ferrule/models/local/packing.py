@@ -1,6 +1,6 @@
 """Weights in the layout that an x86 CPU multiplies fastest.
 
-Torch otherwise rearranges each matrix in every pass, which doubles the time of a short one. The numbers stay the same.
+Torch otherwise rearranges each matrix in every pass, which makes a short one two to four times as slow.
 """
 
 from __future__ import annotations
@@ -20,12 +20,12 @@ _PROJECTION = re.compile(r".*\.(?:self_attn|mlp)\.(?:[qkvo]|qkv|gate|up|gate_up|
 _USUAL_TOKENS = 16
 
 
-def pack(network: Any, check: Callable[[], None]) -> None:
+def pack(network: Any, kind: Any, check: Callable[[], None]) -> None:
     uses = collections.Counter(weight.data_ptr() for _, weight in network.named_parameters(remove_duplicate=False))
     for name, layer in network.named_modules():
         if type(layer) is torch.nn.Linear and _PROJECTION.fullmatch(name):
             weight = layer.weight.data
-            if weight.dtype == torch.bfloat16 and weight.is_contiguous() and uses[weight.data_ptr()] == 1:
+            if weight.dtype == kind and weight.is_contiguous() and uses[weight.data_ptr()] == 1:
                 check()
                 packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_TOKENS)
                 layer.forward = functools.partial(_multiply, packed, layer.bias)
