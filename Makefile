@@ -54,7 +54,7 @@ bench-temporal: servers
 	$(BIN)/python -m benchmarks.temporal $(ARGS)
 
 test-train: .venv/dev .venv/train
-	$(BIN)/pytest -q -m train $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -m train --numprocesses 2 --dist worksteal $(ARGS)
 
 soak: .venv/dev
 	$(BIN)/python -m tests.soak $(ARGS)

@@ -153,7 +153,7 @@ def set_scene(name, fixture, stack):
                 "-o set": "-o set --held-out 0.15",
                 "-o tuned": "-o tuned --steps 1",
                 '"online"': '"online", max_steps=1, per_device_train_batch_size=2, num_generations=2, '
-                "max_completion_length=4, use_cpu=True",
+                "max_completion_length=4, use_cpu=True, bf16=False",
             }
         case "postgres" | "temporal":
             runtime = Runtime([], store=".ferrule/journal.db")
