@@ -57,12 +57,13 @@ def _canonical(call: Call, form: object) -> object:
 async def through_cache(call: Call, execution: Execution) -> Outcome:
     run, tool = call.run, call.tool
     store, flights = run.journal.store, run.setup.flights
-    context = execution.context
-    try:
-        async with asyncio.timeout(tool.timeout):
-            hidden = await tool.hidden_arguments(context) if tool.hidden_arguments and context else None
-    except TimeoutError as error:
-        raise check_failed(call, "injected function", error) from None
+    context, hidden = execution.context, None
+    if tool.hidden_arguments and context:
+        try:
+            async with asyncio.timeout(tool.timeout):
+                hidden = await tool.hidden_arguments(context)
+        except TimeoutError as error:
+            raise check_failed(call, "injected function", error) from None
     call.cache_key = key = _key(call, context, hidden)
     loop = asyncio.get_running_loop()
     flight_key = (loop, tool.name, key)
